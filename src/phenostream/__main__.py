@@ -1,0 +1,3 @@
+from phenostream.cli import main
+
+main()

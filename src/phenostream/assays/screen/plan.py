@@ -1,0 +1,75 @@
+"""Checking, before any work, that a screen's images and plate map fit together."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby, islice
+
+from phenostream.assays.screen.reference import FEWEST_WELLS
+from phenostream.assays.screen.settings import Settings
+from phenostream.errors import InputError
+from phenostream.images.discovery import Inventory
+from phenostream.images.field import Field, nuclei_channel
+from phenostream.images.platemap import Well
+from phenostream.images.plates import lay_out, match_plates
+from phenostream.images.sources import FieldSource, read_field
+
+_PATTERN_HINT = r"give --pattern, such as '(?P<well>[A-P]\d+)_s(?P<site>\d+)_(?P<channel>\w+)'"
+
+
+def place_fields(inventory: Inventory, platemap: list[Well]) -> tuple[list[FieldSource], dict[str, str]]:
+    """The fields that have a well, under the map's plate names, and the files that are not used."""
+    placed = [field for field in inventory.fields if field.well]
+    if not placed:
+        first = inventory.fields[0]
+        raise InputError(first.problem or f"cannot tell the well from a name like {first.file}; {_PATTERN_HINT}")
+    names = match_plates({field.plate: inventory.aliases[field.plate] for field in placed}, platemap)
+    lost = {part.file: "its name gives no well" for f in inventory.fields if not f.well for part in f.parts}
+    return [replace(field, plate=names[field.plate]) for field in placed], inventory.unused | lost
+
+
+def check_controls(platemap: list[Well], fields: list[FieldSource] | None = None) -> None:
+    """Without `fields`, only that the map marks enough of them."""
+    if not any(well.control == "negative" for well in platemap):
+        raise InputError("the plate map marks no negative controls; add a `control` column that says `negative`")
+    imaged = {(f.plate, f.well) for f in fields} if fields else {(well.plate, well.well) for well in platemap}
+    layout = lay_out(platemap, imaged)
+    counts = Counter(plate for plate, well in imaged if layout[plate][well].control == "negative")
+    for plate in sorted({plate for plate, _ in imaged}):
+        if counts[plate] < FEWEST_WELLS:
+            raise InputError(
+                f"{f'plate {plate}' if plate else 'the plate map'} has {counts[plate]} negative control wells"
+                f"{' with images' if fields else ''} and needs {FEWEST_WELLS}; mark more, or give --reference"
+            )
+
+
+def check_channels(inventory: Inventory, fields: list[FieldSource], settings: Settings) -> list[Field]:
+    """Read a field of each plate, so that a wrong `--nuclei` or missing `--axes` stops the run at once."""
+    samples: list[Field] = []
+    for _, group in groupby(sorted(fields, key=lambda field: field.plate), lambda field: field.plate):
+        plate = list(group)
+        sample = _first_readable(inventory, plate, settings)
+        if sample is None:
+            continue
+        nuclei_channel(sample.channels, settings.nuclei)
+        files = {(field.well, field.file) for field in plate}
+        if not inventory.namings and len(sample.channels) == 1 and len(files) > len({well for well, _ in files}):
+            raise InputError(
+                f"a well has several files, like {plate[0].file}, that may be channels or sites; {_PATTERN_HINT}"
+            )
+        samples = samples or [sample]
+    if not samples and all("--axes" in field.problem for field in fields):
+        raise InputError(fields[0].problem)
+    return samples
+
+
+def _first_readable(inventory: Inventory, fields: list[FieldSource], settings: Settings) -> Field | None:
+    """Of the first few, the one with the most channels: a blank colour picture reads as one grey channel."""
+    readable = []
+    for field in islice((field for field in fields if not field.problem), 8):
+        try:
+            readable.append(read_field(field, inventory.root, settings.axes))
+        except InputError:
+            continue
+        if len(readable[-1].channels) > 1 or len(readable) == 3:
+            break
+    return max(readable, key=lambda field: len(field.channels), default=None)

@@ -1,0 +1,75 @@
+"""Which fields of a plate are fit to be scored. Each is judged beside the plate's other fields."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phenostream.assays.screen.route import Outcome
+from phenostream.images.sources import FieldSource
+
+LEAST_FOCUS = 0.8
+"""As a share of the plate's median."""
+MOST_SATURATION = 0.5
+"""Clipped pixels as a share of the nuclei's area, above the plate's median."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A field that has ended."""
+
+    source: FieldSource
+    outcome: Outcome
+    key: str = ""
+    """Where its measurements are stored. Empty if it failed."""
+    qc: str = ""
+    """`pass`, `out_of_focus` or `saturated`; empty where there is nothing to judge."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether its number of cells, which may be none, says something about the well."""
+        return self.qc == "pass" or self.outcome.status == "empty"
+
+
+def check_plate(records: list[Record]) -> list[Record]:
+    records = _same_channels(records)
+    judged = [record.outcome for record in records if record.outcome.status == "ok"]
+    sharpness = [outcome.focus for outcome in judged if outcome.focus]
+    focus = float(np.median(sharpness)) if sharpness else 0.0
+    clipping = float(np.median([_clipping(outcome) for outcome in judged])) if judged else 0.0
+
+    def check(record: Record) -> Record:
+        outcome = record.outcome
+        if outcome.status != "ok":
+            return record
+        if outcome.focus and outcome.focus < LEAST_FOCUS * focus:
+            qc, reason = "out_of_focus", f"out of focus: {outcome.focus:.2f} against the plate's {focus:.2f}"
+        elif _clipping(outcome) > clipping + MOST_SATURATION:
+            qc, reason = "saturated", f"saturated: {outcome.saturation:.1%} of a channel's pixels are clipped"
+        else:
+            qc, reason = "pass", ""
+        return replace(record, qc=qc, outcome=replace(outcome, reason=reason))
+
+    return list(map(check, records))
+
+
+def _clipping(outcome: Outcome) -> float:
+    return (outcome.saturation or 0.0) / (outcome.coverage or 1.0)
+
+
+def _same_channels(records: list[Record]) -> list[Record]:
+    counts = Counter(record.outcome.channels for record in records if record.outcome.status == "ok")
+    if len(counts) < 2:
+        return records
+    usual = counts.most_common(1)[0][0]
+    return [
+        record
+        if record.outcome.status != "ok" or record.outcome.channels == usual
+        else Record(
+            record.source,
+            Outcome(
+                "failed", f"its channels are {', '.join(record.outcome.channels)}; the plate's are {', '.join(usual)}"
+            ),
+        )
+        for record in records
+    ]

@@ -1,0 +1,141 @@
+"""What is normal: a scorer fitted on negative controls, calibrated on control wells that it did not see."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from phenostream.errors import InputError
+from phenostream.novelty import Scorer, fit_scorer
+from phenostream.stats.replicates import Null
+
+FORMAT_VERSION = 1
+FEWEST_WELLS = 3
+FEWEST_CELLS = 100
+FEWEST_CELLS_IN_A_WELL = 10
+MOST_CELLS = 50_000
+FOLDS = 8
+FILES = ("manifest.json", "scorer.safetensors")
+
+Fit = Callable[[str, Sequence[str], np.ndarray, float], Scorer]
+
+
+@dataclass(frozen=True)
+class Reference:
+    scorer: Scorer
+    control_outliers: float
+    cutoff: float
+    null: Null
+    """Of a well's mean log2 score."""
+    cells_per_field: float
+    held_out: dict[str, Scorer] = field(default_factory=dict)
+    """For each control well, a fit without it. Not saved."""
+    excluded: tuple[str, ...] = ()
+    """Control wells that are nothing like the others, and were left out. Not saved."""
+
+
+def enough(controls: dict[str, np.ndarray]) -> bool:
+    return len(controls) >= FEWEST_WELLS and sum(map(len, controls.values())) >= FEWEST_CELLS
+
+
+def thin(cells: np.ndarray, wells: int) -> np.ndarray:
+    """One well's fair share of `MOST_CELLS`, spread evenly over its fields."""
+    most = max(-(-MOST_CELLS // wells), FEWEST_CELLS_IN_A_WELL)
+    return cells[np.linspace(0, len(cells) - 1, min(len(cells), most)).astype(int)]
+
+
+def fit_null(scores: list[np.ndarray]) -> Null:
+    logs = [np.log2(each.astype(np.float64)) for each in scores]
+    cells = np.array([len(each) for each in logs])
+    within = float(np.average([each.var(ddof=1) for each in logs], weights=cells))
+    return Null.fit(np.array([each.mean() for each in logs]), cells, within)
+
+
+def fit_reference(
+    names: Sequence[str],
+    controls: dict[str, np.ndarray],
+    method: str,
+    outliers: float,
+    cells_per_field: float,
+    fit: Fit = fit_scorer,
+) -> Reference:
+    """`controls` maps each well to its (cell, feature) array, and must be `enough`."""
+
+    def cross_fit(wells: dict[str, np.ndarray]) -> tuple[dict[str, Scorer], dict[str, np.ndarray]]:
+        scorers: dict[str, Scorer] = {}
+        for first in range(min(FOLDS, len(wells))):
+            fold = list(wells)[first::FOLDS]
+            rest = np.concatenate([cells for well, cells in wells.items() if well not in fold])
+            scorers |= dict.fromkeys(fold, fit(method, names, rest, outliers))
+        return scorers, {well: scorers[well].score(cells) for well, cells in wells.items()}
+
+    held_out, scores = cross_fit(controls)
+    strays = _strays(scores)
+    kept = {well: cells for well, cells in controls.items() if well not in strays}
+    if len(kept) < len(controls) and enough(kept):
+        held_out, scores = cross_fit(kept)
+    return Reference(
+        scorer=fit(method, names, np.concatenate([controls[well] for well in scores]), outliers),
+        control_outliers=outliers,
+        cutoff=float(np.quantile(np.concatenate(list(scores.values())), 1 - outliers)),
+        null=fit_null(list(scores.values())),
+        cells_per_field=cells_per_field,
+        held_out=held_out,
+        excluded=tuple(well for well in controls if well not in scores),
+    )
+
+
+def _strays(scores: dict[str, np.ndarray]) -> set[str]:
+    """Wells whose median cell would be among the strangest tenth in an ordinary control well."""
+    medians, tails = np.array([np.quantile(each, [0.5, 0.9]) for each in scores.values()]).T
+    return {well for well, median in zip(scores, medians, strict=True) if median > np.median(tails)}
+
+
+def reference_files(reference: Reference) -> dict[str, bytes]:
+    arrays = reference.scorer.to_bytes()
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "task": "screen-reference",
+        "scorer": reference.scorer.method,
+        "control_outliers": reference.control_outliers,
+        "cutoff": reference.cutoff,
+        "null": asdict(reference.null),
+        "cells_per_field": reference.cells_per_field,
+        "files": {FILES[1]: hashlib.sha256(arrays).hexdigest()},
+    }
+    return {FILES[0]: json.dumps(manifest, indent=1).encode(), FILES[1]: arrays}
+
+
+def read_reference_files(folder: Path) -> dict[str, bytes]:
+    """From a reference's folder, or from the folder of results that holds it."""
+    if (folder / "reference").is_dir():
+        folder /= "reference"
+    try:
+        return {name: (folder / name).read_bytes() for name in FILES}
+    except OSError as error:
+        raise InputError(f"--reference {folder}: cannot read {Path(error.filename).name}: {error.strerror}") from error
+
+
+def parse_reference(files: dict[str, bytes]) -> Reference:
+    try:
+        manifest = json.loads(files[FILES[0]])
+        if manifest["task"] != "screen-reference":
+            raise InputError(f"the reference is a model for {manifest['task']}, not one that `screen` saved")
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError("the reference was saved by a newer Phenostream; upgrade to use it")
+        if hashlib.sha256(files[FILES[1]]).hexdigest() != manifest["files"][FILES[1]]:
+            raise InputError(f"the reference is damaged: {FILES[1]} does not match its manifest")
+        return Reference(
+            scorer=Scorer.from_bytes(files[FILES[1]]),
+            control_outliers=float(manifest["control_outliers"]),
+            cutoff=float(manifest["cutoff"]),
+            null=Null(**manifest["null"]),
+            cells_per_field=float(manifest["cells_per_field"]),
+        )
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"the reference is damaged ({type(error).__name__}: {error})") from error

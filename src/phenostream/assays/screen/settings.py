@@ -1,0 +1,24 @@
+"""What a user can choose about a screen."""
+
+from dataclasses import dataclass
+
+from phenostream.errors import InputError
+from phenostream.images.sources import check_axes
+from phenostream.novelty.methods import METHODS
+
+
+@dataclass(frozen=True)
+class Settings:
+    nuclei: str | None = None
+    axes: str | None = None
+    scorer: str = "knn"
+    control_outliers: float = 0.05
+    fdr: float = 0.05
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "axes", check_axes(self.axes))
+        if self.scorer not in METHODS:
+            raise InputError(f"--scorer {self.scorer} is not one of: {', '.join(METHODS)}")
+        for option, value in (("--control-outliers", self.control_outliers), ("--fdr", self.fdr)):
+            if not 0 < value <= 0.3:
+                raise InputError(f"{option} {value} is not a fraction above 0 and up to 0.3; 5% is 0.05")

@@ -1,0 +1,224 @@
+"""The summary of a screen: from ended fields to every file of the results. One plate is in memory at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phenostream import results
+from phenostream.assays.screen import hits
+from phenostream.assays.screen import reference as normal
+from phenostream.assays.screen.gallery import Gallery, Pick, pick_cells
+from phenostream.assays.screen.objects import ObjectWriter
+from phenostream.assays.screen.plate import Basis, Load, Plate, choose_basis, distinguishing, score_field, well_row
+from phenostream.assays.screen.qc import Record, check_plate
+from phenostream.assays.screen.reference import Fit, Reference
+from phenostream.assays.screen.settings import Settings
+from phenostream.images.platemap import Well
+from phenostream.images.plates import lay_out
+from phenostream.novelty import fit_scorer
+from phenostream.report.page import write_report
+
+WELL_COLUMNS = [
+    *("Metadata_Plate", "Metadata_Well", "control", "treatment", "dose", "unit", "status", "fields", "cells"),
+    *("cell_loss", "outlier_fraction", "outlier_low", "outlier_high", "effect", "p_value", "q_value", "hit", "rank"),
+    *("features", "reason"),
+]
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Everything about a run but its fields."""
+
+    settings: Settings
+    platemap: list[Well]
+    reference: Reference | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """For `run.json`: `settings` and `models` beyond those above, and `unused` files."""
+
+
+def group_plates(records: list[Record], platemap: list[Well]) -> list[Plate]:
+    """The plates in order, each with its fields in order and checked."""
+    by_plate = defaultdict(list)
+    for record in sorted(records, key=lambda record: record.source.field):
+        by_plate[record.source.plate].append(record)
+    layout = lay_out(platemap, {(record.source.plate, record.source.well) for record in records})
+    return [Plate.of(name, layout.get(name, {}), check_plate(by_plate[name])) for name in layout | by_plate]
+
+
+def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], fdr: float) -> pd.DataFrame:
+    numbers = dict.fromkeys(("dose", "cell_loss", "outlier_fraction", "outlier_low", "outlier_high", "effect"), float)
+    wells = hits.call_hits(pd.DataFrame(rows, columns=WELL_COLUMNS).astype(numbers), baselines, fdr)
+    return wells.assign(features=wells["features"].where(wells["hit"], ""))
+
+
+def baseline(reference: Reference) -> hits.Baseline:
+    return hits.Baseline(reference.null, reference.control_outliers, tuple(reference.held_out))
+
+
+def summarise(
+    screen: Screen,
+    records: list[Record],
+    load: Load,
+    folder: Path,
+    fit: Fit = fit_scorer,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> None:
+    """Write the results into `folder`, which is empty."""
+    plates = group_plates(records, screen.platemap)
+    records = [record for plate in plates for records in plate.records.values() for record in records]
+    examples = {record.outcome.channels: record.key for record in records if record.outcome.status == "ok"}
+    names = list(dict.fromkeys(name for key in examples.values() for name in load(key).feature_names))
+
+    rows: list[dict[str, Any]] = []
+    picks: dict[tuple[str, str], Pick] = {}
+    baselines, descriptions = {}, {}
+    pool = _ControlPool(sum(len(plate.usable_controls) for plate in plates))
+    with ObjectWriter(folder / "objects.parquet", names) as objects:
+        for plate in plates:
+            basis = choose_basis(plate, load, screen.settings, screen.reference, fit)
+            for well in plate.wells | plate.records:
+                row, pick = _score_well(plate, well, basis, load, objects, folder / "masks")
+                rows += [row] if row else []
+                picks |= {(plate.name, well): pick} if pick else {}
+                progress(len(rows), sum(len(each.wells) for each in plates))
+            descriptions[plate.name] = _describe(plate, basis)
+            if basis.reference:
+                baselines[plate.name] = baseline(basis.reference)
+                pool.add(plate.name, basis)
+
+    wells = well_table(rows, baselines, screen.settings.fdr)
+    for name, on_plate in wells.groupby("Metadata_Plate", sort=False):
+        descriptions[name] |= hits.plate_quality(on_plate)
+    tables = {
+        "fields": _field_table(records),
+        "wells": _with_extras(wells, plates),
+        "treatments": hits.pool_treatments(wells),
+        "curves": hits.dose_curves(wells),
+    }
+    if reference := pool.reference(screen, fit):
+        for name, data in normal.reference_files(reference).items():
+            results.write_bytes(folder / "reference" / name, data)
+    run = _run_record(screen, tables, list(descriptions.values()))
+    results.write_tables(folder, tables, run)
+    write_report(folder / "report.html", run, tables, Gallery(picks, load).draw(wells))
+
+
+def _score_well(
+    plate: Plate, well: str, basis: Basis, load: Load, objects: ObjectWriter, masks: Path
+) -> tuple[dict[str, Any] | None, Pick | None]:
+    reference = basis.reference
+    cutoff = reference.cutoff if reference else np.inf
+    scored: list[tuple[Record, np.ndarray]] = []
+    shifts: dict[str, float] = defaultdict(float)
+    for record in plate.records.get(well, ()):
+        if record.key:
+            measured = load(record.key)
+            scores = score_field(record, measured, reference)
+            objects.add(record.source, measured, scores, cutoff)
+            results.write_bytes(masks / f"{record.source.field}.tif", measured.mask.tobytes())
+            scored.append((record, scores))
+            if reference and (strange := scores > cutoff).any():
+                for name, shift in reference.scorer.deviations(measured.features[strange]).items():
+                    shifts[name] += shift * int(strange.sum())
+    if well not in plate.wells:
+        return None, None
+    scores = np.concatenate([np.empty(0, np.float32), *(each[np.isfinite(each)] for _, each in scored)])
+    outliers = int((scores > cutoff).sum())
+    features = "; ".join(f"{name} {total / outliers:+.1f}" for name, total in distinguishing(shifts))
+    return well_row(plate, well, scores, basis) | {"features": features}, pick_cells(scored, cutoff)
+
+
+class _ControlPool:
+    """The reference that a run saves: its one plate's, or a fit on the controls of all plates like the first."""
+
+    def __init__(self, wells: int) -> None:
+        self._wells = wells
+        self._first: Basis | None = None
+        self._controls: dict[str, np.ndarray] = {}
+        self._densities: list[float] = []
+
+    def add(self, plate: str, basis: Basis) -> None:
+        self._first = self._first or basis
+        if basis.reference and basis.names == self._first.names:
+            self._controls |= {f"{plate}/{well}": normal.thin(c, self._wells) for well, c in basis.controls.items()}
+            self._densities.append(basis.reference.cells_per_field)
+
+    def reference(self, screen: Screen, fit: Fit) -> Reference | None:
+        first, settings = self._first, screen.settings
+        if first and len(self._densities) == 1 and first.source == "controls":
+            return first.reference
+        if not first or not normal.enough(self._controls):
+            return screen.reference
+        density = float(np.median(self._densities))
+        return normal.fit_reference(
+            first.names, self._controls, settings.scorer, settings.control_outliers, density, fit
+        )
+
+
+def _describe(plate: Plate, basis: Basis) -> dict[str, Any]:
+    reference = basis.reference
+    return {
+        "plate": plate.name,
+        "scored_against": basis.source,
+        "note": basis.note if any(map(plate.cells, plate.records)) else "no cells were found",
+        "scorer": reference and reference.scorer.method,
+        "cutoff": reference and reference.cutoff,
+        "control_outliers": reference and reference.control_outliers,
+        "control_wells": len(basis.controls),
+        "constant_features": reference.scorer.constant_features if reference else [],
+    }
+
+
+def _field_table(records: list[Record]) -> pd.DataFrame:
+    measures = ("focus", "saturation", "nucleus_diameter", "width", "height", "z_planes", "pixel_size_um")
+    rows = [
+        {
+            "field": record.source.field,
+            "file": record.source.file,
+            "status": record.outcome.status,
+            "reason": record.outcome.reason,
+            "objects": record.outcome.objects,
+            **{f"Metadata_{part.title()}": getattr(record.source, part) for part in ("plate", "well", "site", "time")},
+            "qc": record.qc,
+            **{name: getattr(record.outcome, name) for name in measures},
+        }
+        for record in records
+    ]
+    return pd.DataFrame(rows).astype(dict.fromkeys(measures, float))
+
+
+def _with_extras(wells: pd.DataFrame, plates: list[Plate]) -> pd.DataFrame:
+    extras = pd.DataFrame([well.extras for plate in plates for well in plate.wells.values()]).fillna("")
+    extras.columns = [f"Metadata_{str(title).removeprefix('Metadata_')}" for title in extras.columns]
+    joined = pd.concat([wells, extras], axis=1)
+    return joined.loc[:, ~joined.columns.duplicated()]
+
+
+def _run_record(screen: Screen, tables: dict[str, pd.DataFrame], plates: list[dict[str, Any]]) -> dict[str, Any]:
+    fields, wells = tables["fields"], tables["wells"]
+    with_cells = set(fields.loc[fields["status"] == "ok", "Metadata_Plate"])
+    z_primes = [plate["z_prime"] for plate in plates if plate.get("z_prime") is not None]
+    return {
+        "assay": "screen",
+        "settings": asdict(screen.settings) | screen.facts.get("settings", {}),
+        "models": screen.facts.get("models", {}),
+        "summary": {
+            "fields": len(fields),
+            "failed_fields": int((fields["status"] == "failed").sum()),
+            "qc_failed_fields": int((~fields["qc"].isin(["pass", ""])).sum()),
+            "objects": int(fields["objects"].sum()),
+            "wells": len(wells),
+            "hits": int(wells["hit"].sum()),
+            "z_prime": float(np.median(z_primes)) if z_primes else None,
+            "unscored_plates": [
+                p["plate"] for p in plates if p["scored_against"] == "none" and p["plate"] in with_cells
+            ],
+        },
+        "plates": plates,
+        "unused": screen.facts.get("unused", {}),
+    }

@@ -1,0 +1,65 @@
+"""The detection stage: nuclei tile by tile, joined at the seams, with their features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from phenostream.detection.watershed import find_nuclei
+from phenostream.features import measure_cells
+from phenostream.tiling import TiledField
+
+Segmenter = Callable[[np.ndarray, float, float, float], np.ndarray]
+"""(corrected image, typical diameter, typical brightness, noise) to labels numbered from 1 without gaps."""
+
+RING_WIDTH = 0.3
+"""In typical nucleus diameters."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Row i describes the object whose label is i + 1."""
+
+    labels: np.ndarray
+    boxes: np.ndarray
+    confidence: np.ndarray
+    """1 − noise ÷ the nucleus's mean brightness. A threshold gives no probability."""
+    on_border: np.ndarray
+    """Whether the border cuts the nucleus or its ring."""
+    feature_names: tuple[str, ...]
+    features: np.ndarray
+
+
+def detect_cells(field: TiledField, segment: Segmenter = find_nuclei) -> Cells:
+    height, width = field.pixels.shape[1:]
+    labels = np.zeros((height, width), np.int32)
+    noise = dict(zip(field.channels, field.noise, strict=True))
+    nuclei = field.channels[field.nuclei]
+    ring = max(3.0, RING_WIDTH * (field.diameter or 0))
+    names: tuple[str, ...] = ()
+    boxes, rows, brightness = [np.empty((0, 4), np.int32)], [], [np.empty(0)]
+    for tile in field.tiles:
+        assert field.diameter and field.brightness
+        images = {name: field.corrected(tile, index) for index, name in enumerate(field.channels)}
+        found = segment(images[nuclei], field.diameter, field.brightness, noise[nuclei])
+        if not found.any():
+            continue
+        box, features = measure_cells(found, images, noise, ring)
+        box += np.array(tile.box[:2] * 2, np.int32)
+        owned = tile.owns((box[:, 0] + box[:, 2]) // 2, (box[:, 1] + box[:, 3]) // 2)
+        numbers = np.append(0, (sum(map(len, boxes)) + np.cumsum(owned)) * owned).astype(np.int32)
+        np.maximum(labels[tile.window], numbers.take(found), out=labels[tile.window])
+        names = tuple(features)
+        boxes.append(box[owned])
+        rows.append(np.array(list(features.values()), np.float32).T[owned])
+        brightness.append(features[f"Nuclei_Intensity_MeanIntensity_{nuclei}"][owned])
+
+    box = np.concatenate(boxes)
+    return Cells(
+        labels=labels,
+        boxes=box,
+        confidence=(1 - noise[nuclei] / np.maximum(np.concatenate(brightness), noise[nuclei])).astype(np.float32),
+        on_border=np.concatenate([box[:, :2], (width, height) - box[:, 2:]], axis=1).min(1) < int(ring),
+        feature_names=names,
+        features=np.concatenate(rows) if rows else np.empty((0, 0), np.float32),
+    )

@@ -1,0 +1,5 @@
+"""Measurements of each nucleus and the ring around it, under CellProfiler's names."""
+
+from phenostream.features.cells import measure_cells
+
+__all__ = ["measure_cells"]

@@ -1,0 +1,93 @@
+"""A label image as runs of pixels, so that one numpy call measures every object."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The pixels of objects 1 to n, object by object and in raster order within each."""
+
+    labels: np.ndarray
+    """With a margin of background, so that neighbours can be looked up without a bounds check."""
+    at: np.ndarray
+    """Each pixel's flat index into `labels`."""
+    owner: np.ndarray
+    """Each pixel's object, counted from 0."""
+    area: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray, count: int) -> "Regions":
+        at = np.flatnonzero(labels > 0)
+        keys = np.sort(labels.take(at).astype(np.int64) << 32 | at)
+        owner = (keys >> 32) - 1
+        return cls(labels, keys & 0xFFFFFFFF, owner, np.bincount(owner, minlength=count))
+
+    def subset(self, keep: np.ndarray) -> "Regions":
+        owner = self.owner[keep]
+        return Regions(self.labels, self.at[keep], owner, np.bincount(owner, minlength=len(self.area)))
+
+    @cached_property
+    def start(self) -> np.ndarray:
+        return np.cumsum(self.area) - self.area
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.at // self.labels.shape[1]
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return self.at - self.y * self.labels.shape[1]
+
+    @cached_property
+    def on_edge(self) -> np.ndarray:
+        """Which pixels have a side in common with another object or the background."""
+        return ~(self.continues(0, 1) & self.continues(0, -1) & self.continues(1, 0) & self.continues(-1, 0))
+
+    @cached_property
+    def edge(self) -> "Regions":
+        return self.subset(self.on_edge)
+
+    @cached_property
+    def own_label(self) -> np.ndarray:
+        return self.labels.take(self.at)
+
+    def continues(self, dy: int, dx: int) -> np.ndarray:
+        """For each pixel, whether the one at this offset belongs to the same object."""
+        return self.labels.take(self.at + (dy * self.labels.shape[1] + dx)) == self.own_label
+
+    def reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """One value for each object along the last axis; NaN for an object with no pixels."""
+        present = self.area > 0
+        result = np.full((*values.shape[:-1], len(self.area)), np.nan)
+        result[..., present] = operation.reduceat(values, self.start[present], axis=-1)
+        return result
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return self.reduce(np.add, values.astype(np.float64, copy=False))
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return self.sum(values) / np.maximum(self.area, 1)
+
+    def spread(self, per_object: np.ndarray) -> np.ndarray:
+        """Each object's value, at each of its pixels."""
+        return np.repeat(per_object, self.area)
+
+    def quantiles(self, values: np.ndarray, shares: list[float]) -> np.ndarray:
+        """(share, object), interpolated as CellProfiler does: at rank share × area, counted from 0."""
+        bits = values.astype(np.float32).view(np.int32)
+        # Flipping the magnitude of negative floats makes their bits sort as integers: one sort orders all objects.
+        keys = np.sort((self.owner << 32) + (bits ^ (bits >> 31 & 0x7FFFFFFF)))
+        bits = np.append(keys, 0).astype(np.int32)
+        ordered = (bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32)
+        last = np.maximum(self.area - 1, 0)
+        rank = np.minimum(np.multiply.outer(shares, self.area), last)
+        below = rank.astype(int)
+        low, high = ordered[self.start + below], ordered[self.start + np.minimum(below + 1, last)]
+        return np.where(self.area > 0, low + (high - low) * (rank - below), np.nan)
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    return np.divide(top, bottom, out=np.full(np.shape(top), otherwise, np.float64), where=bottom != 0)

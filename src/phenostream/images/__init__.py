@@ -1,0 +1,1 @@
+"""What users bring: image files, their names, and plate maps."""

@@ -1,0 +1,79 @@
+"""CSV and xlsx files as rows of text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from phenostream.errors import InputError
+
+MOST_BYTES = 256 * 2**20
+MOST_CELLS = 30_000_000
+
+Rows = list[list[str]]
+
+
+def read_sheets(path: Path) -> Iterator[tuple[str, Rows]]:
+    """Each visible sheet's title and rows, with the cells stripped. A CSV file is one sheet with no title."""
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"the file is larger than the limit of {MOST_BYTES >> 20} MB")
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            yield from _workbook(path)
+        elif path.suffix.lower() in (".xls", ".ods", ".numbers"):
+            raise InputError("this kind of spreadsheet is not read; save it as xlsx or CSV UTF-8")
+        else:
+            yield "", _delimited(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError("the file is not UTF-8 text; save it as CSV UTF-8 or xlsx") from error
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}") from error
+    except csv.Error as error:
+        raise InputError(f"cannot be read as CSV: {error}") from error
+
+
+def heading(cell: str) -> str:
+    """A column's title without case, punctuation, a unit in brackets or CellProfiler's prefixes."""
+    return re.sub("^(image)?metadata", "", re.sub(r"[\W_]", "", re.sub(r"[(\[].*", "", cell.lower())))
+
+
+def _delimited(text: str) -> Rows:
+    def parse(delimiter: str) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+
+    def width(delimiter: str) -> int:
+        # Rows that still hold a semicolon or a tab were cut at decimal commas, and do not count.
+        rows = islice(parse(delimiter), 50)
+        return max((len(row) for row in rows if not any(re.search("[;\t]", cell) for cell in row)), default=0)
+
+    rows = [[cell.strip() for cell in row] for row in parse(max(",;\t|", key=width))]
+    if unclosed := [n for n, row in enumerate(rows, 1) if row and row[-1].count("\n") > 3 and n == len(rows)]:
+        raise InputError(f"line {unclosed[0]}: a quotation mark is never closed")
+    return rows
+
+
+def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+                raise InputError(f"the workbook unpacks to more than the limit of {MOST_BYTES >> 20} MB")
+        book = openpyxl.load_workbook(path, data_only=True)
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
+        raise InputError(f"cannot be read as a workbook ({error})") from error
+    for sheet in book.worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        if sheet.max_row * sheet.max_column > MOST_CELLS:
+            raise InputError(f"sheet {sheet.title} spans more than the limit of {MOST_CELLS:,} cells")
+        rows = [["" if cell is None else str(cell).strip() for cell in row] for row in sheet.values]
+        for merged in sheet.merged_cells.ranges:
+            for row, column in merged.cells:
+                rows[row - 1][column - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        yield sheet.title, rows

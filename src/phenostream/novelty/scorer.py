@@ -1,0 +1,51 @@
+"""A fitted scorer."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+
+import numpy as np
+
+from phenostream import archive
+from phenostream.novelty.methods import METHODS, Arrays
+from phenostream.novelty.space import Space, average_directions, fit_space
+
+
+@dataclass(frozen=True)
+class Scorer:
+    method: str
+    names: tuple[str, ...]
+    """The columns of the features that it takes."""
+    space: Space
+    model: Arrays
+
+    def score(self, features: np.ndarray) -> np.ndarray:
+        """A positive distance for each row. Higher is stranger."""
+        cells = self.space.whiten(average_directions(self.names, features)[1])
+        return np.maximum(METHODS[self.method].distance(self.model, cells), 1e-3).astype(np.float32)
+
+    def deviations(self, features: np.ndarray) -> dict[str, float]:
+        """For each feature, the mean of these cells in standard deviations from the controls' mean."""
+        names, values = average_directions(self.names, features)
+        shifts = self.space.standardise(values).clip(-50, 50).mean(0) - self.space.mean
+        return dict(zip(names, shifts.tolist(), strict=False))
+
+    @property
+    def constant_features(self) -> list[str]:
+        names = average_directions(self.names, np.empty((0, len(self.names))))[0]
+        return [name for name, spread in zip(names, self.space.spread, strict=False) if not spread]
+
+    def to_bytes(self) -> bytes:
+        return archive.pack({"method": self.method, "names": self.names}, asdict(self.space) | self.model)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Scorer":
+        description, arrays = archive.unpack(data)
+        space = Space(**{field.name: arrays.pop(field.name) for field in fields(Space)})
+        return cls(description["method"], tuple(description["names"]), space, arrays)
+
+
+def fit_scorer(method: str, names: Sequence[str], controls: np.ndarray, outliers: float) -> Scorer:
+    """`controls` is (cell, feature). `outliers` is the share of them that is expected to be abnormal."""
+    merged, values = average_directions(names, controls)
+    space = fit_space(merged, values)
+    return Scorer(method, tuple(names), space, METHODS[method].fit(space.whiten(values), outliers))

@@ -1,0 +1,92 @@
+"""The space in which cells are compared: features standardised on controls, then whitened."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+TRIM = 0.05
+"""The share of control cells, those with the most extreme single feature, left out of the mean and covariance."""
+RIDGE = 0.05
+"""Added to each variance, so that near copies among the features do not magnify noise."""
+_DIRECTION = re.compile(r"(_Texture_.+_\d+)_0[0-3](_\d+)$")
+_ALSO_LOG = re.compile(r"^Nuclei_AreaShape_Area$|(_|NucleusToRing)MeanIntensity_")
+
+
+@lru_cache(maxsize=8)
+def _directions(names: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
+    groups = defaultdict(list)
+    for index, name in enumerate(names):
+        groups[_DIRECTION.sub(r"\1\2", name)].append(index)
+    return tuple(groups), np.array([np.resize(indices, 4) for indices in groups.values()])
+
+
+def average_directions(names: Sequence[str], features: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """Each texture's four directions as one feature: which way a cell points is no phenotype."""
+    merged, columns = _directions(tuple(names))
+    values = features[:, columns.T]
+    known = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return merged, np.where(known, values, 0).sum(1) / known.sum(1, dtype=np.float32)
+
+
+def column_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
+    """(share, column), ignoring NaN; NaN for a column with nothing else."""
+    ordered = np.sort(values.T, axis=1)
+    last = np.maximum(np.isfinite(ordered).sum(1) - 1, 0)
+    return ordered[np.arange(len(ordered)), np.rint(np.multiply.outer(shares, last)).astype(int)]
+
+
+@dataclass(frozen=True)
+class Space:
+    """Axes are the features, followed by the logarithms of a few sizes and brightnesses.
+
+    Those are skewed, so that on a linear scale a tenfold fall would look ordinary.
+    """
+
+    logged: np.ndarray
+    softening: np.ndarray
+    """Where each logarithm turns linear, since a corrected intensity may be zero or below."""
+    centre: np.ndarray
+    spread: np.ndarray
+    """Zero for an axis that does not vary among the controls, and is left out."""
+    mean: np.ndarray
+    whitening: np.ndarray
+
+    def standardise(self, features: np.ndarray) -> np.ndarray:
+        """In robust standard deviations from the controls' median. A missing value counts as typical."""
+        axes = _with_logs(features, self.logged, self.softening)
+        return _standardise(axes, self.centre, self.spread)
+
+    def whiten(self, features: np.ndarray) -> np.ndarray:
+        return (self.standardise(features) - self.mean) @ self.whitening
+
+
+def fit_space(names: Sequence[str], controls: np.ndarray) -> Space:
+    logged = np.flatnonzero([bool(_ALSO_LOG.search(name)) for name in names])
+    softening = np.fmax(column_quantiles(np.abs(controls[:, logged]), [0.5])[0] / 10, np.float32(1e-20))
+    axes = _with_logs(controls, logged, softening)
+    low, centre, high = np.nan_to_num(column_quantiles(axes, [0.1, 0.5, 0.9]))
+    spread = (high - low) / np.float32(2.563)
+    spread[spread <= 1e-5 * np.abs(centre)] = 0
+
+    standard = _standardise(axes, centre, spread)
+    extreme = np.abs(standard).max(1)
+    usual = standard[extreme <= np.quantile(extreme, 1 - TRIM)].astype(np.float64)
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(usual.T)))
+    # With few cells for the number of axes, the smallest variances are underestimated.
+    ridge = RIDGE + len(variances) / len(usual) / 2
+    whitening = directions / np.sqrt(np.maximum(variances, 0) + ridge)
+    return Space(logged, softening, centre, spread, usual.mean(0).astype(np.float32), whitening.astype(np.float32))
+
+
+def _with_logs(features: np.ndarray, logged: np.ndarray, softening: np.ndarray) -> np.ndarray:
+    return np.concatenate([features, np.arcsinh(features[:, logged] / softening)], axis=1)
+
+
+def _standardise(axes: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    standard = (axes - centre) / np.where(spread > 0, spread, np.inf)
+    return np.clip(np.where(np.isnan(standard), 0, standard), -1e6, 1e6)

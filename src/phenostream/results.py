@@ -1,0 +1,90 @@
+"""A folder of results: writing its tables, and reading them back."""
+
+import json
+import platform
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from phenostream import __version__
+from phenostream.errors import InputError
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("numpy", "scipy", "opencv-python-headless", "scikit-image", "scikit-learn")
+_TEXT = re.compile("field|file|status|reason|qc|control|treatment|unit|features|note|Metadata_.*")
+# A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+@dataclass(frozen=True)
+class Results:
+    """A run's tables, read from `folder` when first used. `objects` can be large."""
+
+    folder: Path
+    run: dict[str, Any]
+
+    def table(self, name: str) -> pd.DataFrame:
+        path = self.folder / f"{name}.csv"
+        columns = pd.read_csv(path, nrows=0).columns
+        text = [column for column in columns if _TEXT.fullmatch(column)]
+        blanks = {column: [""] for column in columns if column not in text}
+        table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks)
+        return table.assign(**{c: table[c].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for c in text})
+
+    @cached_property
+    def fields(self) -> pd.DataFrame:
+        return self.table("fields")
+
+    @cached_property
+    def wells(self) -> pd.DataFrame:
+        return self.table("wells")
+
+    @cached_property
+    def treatments(self) -> pd.DataFrame:
+        return self.table("treatments")
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        return self.table("curves")
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "objects.parquet")
+
+    @property
+    def complete(self) -> bool:
+        """Whether no field failed and every plate with cells was scored."""
+        summary = self.run["summary"]
+        return not (summary["failed_fields"] or summary.get("unscored_plates"))
+
+
+def read_results(folder: str | PathLike[str]) -> Results:
+    """Open the results of an earlier run."""
+    try:
+        run = json.loads(Path(folder, "run.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder}: not a folder of finished results (run.json cannot be read)") from error
+    if run["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder}: written by a newer Phenostream; upgrade to read it")
+    return Results(Path(folder).resolve(), run)
+
+
+def write_tables(folder: Path, tables: dict[str, pd.DataFrame], run: dict[str, Any]) -> None:
+    for name, table in tables.items():
+        text = [column for column in table if _TEXT.fullmatch(column)]
+        safe = {c: table[c].fillna("").astype(str).str.replace(f"^({_FORMULA})", r"'\1", regex=True) for c in text}
+        table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g", lineterminator="\r\n")
+    versions = {"phenostream": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
+    record = {"format_version": FORMAT_VERSION, "versions": versions, **run}
+    write_bytes(folder / "run.json", json.dumps(record, indent=1, allow_nan=False).encode())
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)

@@ -1,0 +1,56 @@
+"""Testing wells against control wells. The well is the replicate: its cells share a history and are not independent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr
+
+MOST_DEGREES = 7
+"""Wells have heavier tails than a normal distribution, so more controls never make the test's tails lighter."""
+
+
+@dataclass(frozen=True)
+class Null:
+    """How a mean over a well's cells varies when nothing was done to the well."""
+
+    mean: float
+    between: float
+    """The variance from well to well, beyond what sampling cells explains."""
+    within: float
+    """The variance from cell to cell."""
+    wells: int
+    cells: float
+    """The harmonic mean of the cells in a well."""
+
+    @classmethod
+    def fit(cls, means: np.ndarray, cells: np.ndarray, within: float) -> "Null":
+        typical = float(1 / np.mean(1 / cells))
+        between = max(float(np.var(means, ddof=1)) - within / typical, 0.0)
+        return cls(float(np.mean(means)), between, max(within, 1e-12), len(means), typical)
+
+    def p_value(self, means: np.ndarray, cells: np.ndarray) -> float:
+        """One-sided, for the null that these wells are more of the same. One well is tested as a new observation."""
+        variance = float(np.mean(self.between + self.within / np.minimum(cells, 2 * self.cells))) / len(means)
+        variance += (self.between + self.within / self.cells) / self.wells
+        t = (float(np.mean(means)) - self.mean) / variance**0.5
+        return float(stdtr(min(self.wells - 1, MOST_DEGREES), -t))
+
+
+def stouffer(p_values: np.ndarray, weights: np.ndarray) -> float:
+    """One p-value from independent one-sided ones."""
+    z = ndtri(np.clip(p_values, 1e-300, 1 - 1e-12))
+    return float(ndtr(weights @ z / np.linalg.norm(weights)))
+
+
+def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
+    order = np.argsort(p_values)[::-1]
+    q_values = np.empty(len(order))
+    q_values[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
+    return np.minimum(q_values, 1)
+
+
+def z_prime(negative: np.ndarray, positive: np.ndarray) -> float | None:
+    """Zhang, Chung and Oldenburg's Z′. None without two wells of each kind."""
+    if min(len(negative), len(positive)) < 2 or positive.mean() == negative.mean():
+        return None
+    return float(1 - 3 * (negative.std(ddof=1) + positive.std(ddof=1)) / abs(positive.mean() - negative.mean()))
