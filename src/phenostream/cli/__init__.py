@@ -3,8 +3,12 @@
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 from phenostream.errors import InputError
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 
 def main() -> None:
@@ -13,8 +17,16 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from phenostream.cli.commands import app
 
+    run(app, "phenostream")
+
+
+def run(app: "Typer", name: str) -> None:
+    """Whatever stops a command from starting is one line, and exit status 2."""
     try:
-        app()
-    except InputError as error:
-        print("phenostream:", *str(error).split(), file=sys.stderr)
+        sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name=name, standalone_mode=False))
+    except Exception as error:
+        usage = getattr(error, "format_message", None)
+        if not usage and not isinstance(error, InputError):
+            raise
+        print(f"{name}:", *(usage() if usage else str(error)).split(), file=sys.stderr)
         sys.exit(2)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import phenostream
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Pattern = Annotated[
     str | None,

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenostream.detection.watershed import find_nuclei
-from phenostream.features import measure_cells
+from phenostream.features import measure_cells, ring_width
 from phenostream.tiling import TiledField
 
 Segmenter = Callable[[np.ndarray, float, float, float], np.ndarray]
 """(corrected image, typical diameter, typical brightness, noise) to labels numbered from 1 without gaps."""
-
-RING_WIDTH = 0.3
-"""In typical nucleus diameters."""
 
 
 @dataclass(frozen=True)
@@ -35,31 +32,28 @@ def detect_cells(field: TiledField, segment: Segmenter = find_nuclei) -> Cells:
     labels = np.zeros((height, width), np.int32)
     noise = dict(zip(field.channels, field.noise, strict=True))
     nuclei = field.channels[field.nuclei]
-    ring = max(3.0, RING_WIDTH * (field.diameter or 0))
-    names: tuple[str, ...] = ()
-    boxes, rows, brightness = [np.empty((0, 4), np.int32)], [], [np.empty(0)]
+    boxes, tables = [np.empty((0, 4), np.int32)], []
     for tile in field.tiles:
         assert field.diameter and field.brightness
         images = {name: field.corrected(tile, index) for index, name in enumerate(field.channels)}
         found = segment(images[nuclei], field.diameter, field.brightness, noise[nuclei])
         if not found.any():
             continue
-        box, features = measure_cells(found, images, noise, ring)
+        box, features = measure_cells(found, images, noise)
         box += np.array(tile.box[:2] * 2, np.int32)
         owned = tile.owns((box[:, 0] + box[:, 2]) // 2, (box[:, 1] + box[:, 3]) // 2)
         numbers = np.append(0, (sum(map(len, boxes)) + np.cumsum(owned)) * owned).astype(np.int32)
         np.maximum(labels[tile.window], numbers.take(found), out=labels[tile.window])
-        names = tuple(features)
         boxes.append(box[owned])
-        rows.append(np.array(list(features.values()), np.float32).T[owned])
-        brightness.append(features[f"Nuclei_Intensity_MeanIntensity_{nuclei}"][owned])
+        tables.append(np.array(list(features.values()), np.float32).T[owned])
 
     box = np.concatenate(boxes)
-    return Cells(
-        labels=labels,
-        boxes=box,
-        confidence=(1 - noise[nuclei] / np.maximum(np.concatenate(brightness), noise[nuclei])).astype(np.float32),
-        on_border=np.concatenate([box[:, :2], (width, height) - box[:, 2:]], axis=1).min(1) < int(ring),
-        feature_names=names,
-        features=np.concatenate(rows) if rows else np.empty((0, 0), np.float32),
+    if not tables:
+        return Cells(labels, box, np.empty(0, np.float32), np.empty(0, bool), (), np.empty((0, 0), np.float32))
+    names, table = tuple(features), np.concatenate(tables)
+    area, brightness = (
+        table[:, names.index(f"Nuclei_{n}")] for n in ("AreaShape_Area", f"Intensity_MeanIntensity_{nuclei}")
     )
+    margin = np.concatenate([box[:, :2], (width, height) - box[:, 2:]], axis=1).min(1)
+    confidence = 1 - noise[nuclei] / np.maximum(brightness, noise[nuclei])
+    return Cells(labels, box, confidence, margin < np.floor(ring_width(area)), names, table)

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-EDGE = 0.37
+EDGE = 0.42
 """A nucleus ends at this share of the way from the local floor to the local peak."""
 DIMMEST = 0.25
 """Nothing dimmer than this share of a typical nucleus is foreground."""
 NECK = 0.87
 """Two peaks are one nucleus unless the pass between them drops below this share of the lower peak."""
+_WORKING_DIAMETER = 6
 
 
 def find_nuclei(image: np.ndarray, diameter: float, brightness: float, noise: float) -> np.ndarray:
@@ -32,11 +33,12 @@ def _square(width: float) -> np.ndarray:
 def _threshold(smooth: np.ndarray, diameter: float, brightness: float, noise: float) -> tuple[np.ndarray, np.ndarray]:
     """Cut part-way between the local floor and the local peak, so dim and bright nuclei both end at their edge."""
     height, width = smooth.shape
-    shrink = max(1, int(diameter / 6))
-    small = cv2.resize(smooth, (-(-width // shrink), -(-height // shrink)), interpolation=cv2.INTER_AREA)
-    size = diameter / shrink
-    floor = cv2.blur(cv2.morphologyEx(small, cv2.MORPH_OPEN, _square(3 * size)), _square(size).shape)
-    peak = cv2.blur(cv2.dilate(small, _square(0.7 * size)), _square(size / 2).shape)
+    # The image is scaled to fit fixed windows. Windows rounded to fit each field would move all its outlines at
+    # once when its typical diameter crossed a step, and the well would look like a hit.
+    size = [max(1, round(length * _WORKING_DIAMETER / diameter)) for length in (width, height)]
+    small = cv2.resize(smooth, size, interpolation=cv2.INTER_LINEAR)
+    floor = cv2.blur(cv2.morphologyEx(small, cv2.MORPH_OPEN, _square(3 * _WORKING_DIAMETER)), (7, 7))
+    peak = cv2.blur(cv2.dilate(small, _square(4)), (5, 5))
     rise = np.maximum(EDGE * (peak - floor), max(DIMMEST * brightness, 2 * noise))
     floor, rise = (cv2.resize(each, (width, height), interpolation=cv2.INTER_LINEAR) for each in (floor, rise))
     relative = (smooth - floor) / rise
@@ -46,8 +48,8 @@ def _threshold(smooth: np.ndarray, diameter: float, brightness: float, noise: fl
         # Nucleoli leave holes. A gap enclosed by touching nuclei is larger.
         if cv2.contourArea(outlines[index]) < 0.3 * diameter**2:
             cv2.fillPoly(foreground, [outlines[index]], 1)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, _square(diameter / 6).shape)
-    return cv2.morphologyEx(foreground, cv2.MORPH_OPEN, disc), relative
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return cv2.morphologyEx(foreground, cv2.MORPH_OPEN, cross), relative
 
 
 def _split(foreground: np.ndarray, relative: np.ndarray, diameter: float) -> np.ndarray:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from phenostream.features.intensity import correlation, intensity_features
-from phenostream.features.regions import Regions, ratio
+from phenostream.features.regions import Regions
 from phenostream.features.shape import bounding_boxes, shape_features
 from phenostream.features.texture import DISTANCE, texture_features
 
@@ -14,20 +14,26 @@ _RATIOS = ("MeanIntensity", "MedianIntensity", "LowerQuartileIntensity", "UpperQ
 _MOST_CORRELATED_CHANNELS = 8
 
 
-def grow_rings(nuclei: np.ndarray, width: float) -> np.ndarray:
-    """Labels for the pixels within `width` of a nucleus, each given to the nearest."""
+def ring_width(area: np.ndarray) -> np.ndarray:
+    """From each nucleus's own size. A width set for the field would shift all its cells at once, like a phenotype."""
+    return np.maximum(3, 0.3 * np.sqrt(4 * area / np.pi))
+
+
+def grow_rings(nuclei: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Labels for the pixels that are within its width of their nearest nucleus."""
     outside = nuclei == 0
     distance, nearest = cv2.distanceTransformWithLabels(
         outside.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    at = np.flatnonzero(outside & (distance <= width))
+    at = np.flatnonzero(outside & (distance <= widths.max()))
+    owners = nuclei[~outside].take(nearest.take(at) - 1)
     rings = np.zeros_like(nuclei)
-    rings.put(at, nuclei[~outside].take(nearest.take(at) - 1))
+    rings.put(at, owners * (distance.take(at) <= widths.take(owners - 1)))
     return rings
 
 
 def measure_cells(
-    labels: np.ndarray, channels: dict[str, np.ndarray], noise: dict[str, float], ring_width: float
+    labels: np.ndarray, channels: dict[str, np.ndarray], noise: dict[str, float]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Boxes (x0, y0, x1, y1) and features of nuclei 1 to n, for n of at least 1.
 
@@ -35,7 +41,7 @@ def measure_cells(
     """
     count = int(labels.max())
     nuclei = Regions.of(np.pad(labels, DISTANCE), count)
-    rings = Regions.of(np.pad(grow_rings(labels, ring_width), DISTANCE), count)
+    rings = Regions.of(np.pad(grow_rings(labels, ring_width(nuclei.area)), DISTANCE), count)
     cells = Regions.of(nuclei.labels + rings.labels, count)
     images = {name: np.pad(image, DISTANCE) for name, image in channels.items()}
 
@@ -57,10 +63,10 @@ def measure_cells(
 
     for channel in channels:
         for name in _RATIOS:
-            # The noise level on both sides draws the ratio of a cell with no signal to 1, not to anything at all.
             inside, around = (
-                np.maximum(features[f"{part}_Intensity_{name}_{channel}"], 0) + noise[channel]
-                for part in ("Nuclei", "Cytoplasm")
+                features[f"{part}_Intensity_{name}_{channel}"].clip(0) for part in ("Nuclei", "Cytoplasm")
             )
-            features[f"Cells_Math_NucleusToRing{name}_{channel}"] = ratio(inside, around)
+            # Added to both sides, this draws a cell with no signal to 1, and bounds one whose ring is dark.
+            floor = noise[channel] + 0.05 * (inside + around)
+            features[f"Cells_Math_NucleusToRing{name}_{channel}"] = (inside + floor) / (around + floor)
     return bounding_boxes(nuclei) - DISTANCE, features

@@ -14,7 +14,7 @@ def intensity_features(regions: Regions, values: np.ndarray) -> dict[str, np.nda
         "LowerQuartileIntensity": lower,
         "MedianIntensity": median,
         "UpperQuartileIntensity": upper,
-        "MADIntensity": regions.quantiles(np.abs(values - regions.spread(median)), [0.5])[0],
+        "MADIntensity": regions.quantiles(np.abs(values - regions.spread(median)), [0.5], -0.5)[0],
         "MassDisplacement": _mass_displacement(regions, values),
     }
 

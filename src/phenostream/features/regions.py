@@ -75,15 +75,15 @@ class Regions:
         """Each object's value, at each of its pixels."""
         return np.repeat(per_object, self.area)
 
-    def quantiles(self, values: np.ndarray, shares: list[float]) -> np.ndarray:
-        """(share, object), interpolated as CellProfiler does: at rank share × area, counted from 0."""
+    def quantiles(self, values: np.ndarray, shares: list[float], shift: float = 0.0) -> np.ndarray:
+        """(share, object), interpolated as CellProfiler does: at rank share × area + shift, counted from 0."""
         bits = values.astype(np.float32).view(np.int32)
         # Flipping the magnitude of negative floats makes their bits sort as integers: one sort orders all objects.
         keys = np.sort((self.owner << 32) + (bits ^ (bits >> 31 & 0x7FFFFFFF)))
         bits = np.append(keys, 0).astype(np.int32)
         ordered = (bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32)
         last = np.maximum(self.area - 1, 0)
-        rank = np.minimum(np.multiply.outer(shares, self.area), last)
+        rank = np.clip(np.multiply.outer(shares, self.area) + shift, 0, last)
         below = rank.astype(int)
         low, high = ordered[self.start + below], ordered[self.start + np.minimum(below + 1, last)]
         return np.where(self.area > 0, low + (high - low) * (rank - below), np.nan)

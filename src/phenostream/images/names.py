@@ -20,7 +20,7 @@ INSTRUMENTS = {
         r"(?=(?:.*?\bwv (?P<channel>.+?)(?:[ -]+(?:z|time|fld|wix) \d.*)?\))?).*\)",
         "ArrayScan": rf"(?:(?P<plate>.+)_)?{_WELL}f(?P<site>\d+)d(?P<channel>\d+)",
         "Cytation": r"(?P<well>A?[A-Z]\d{1,2})_-?\d+_\d+_(?P<site>\d+)(?:Z(?P<z>\d+))?_(?P<channel>.+)_(?P<time>\d+)",
-        "ImageXpress": rf"(?:(?P<plate>.+)_)?{_WELL}(?=_s\d|_w\d|_?{_GUID})(?:_s(?P<site>\d+?))?"
+        "ImageXpress": rf"(?:(?P<plate>.+?)_)??{_WELL}(?=_s\d|_w\d|_?{_GUID})(?:_s(?P<site>\d+?))?"
         rf"(?:_w(?P<channel>\d+?))?(?:_?{_GUID})?",
     }.items()
 }

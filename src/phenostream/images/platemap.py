@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from phenostream.errors import InputError
 from phenostream.images.doses import parse_doses
@@ -65,7 +66,7 @@ def _wells(entries: list[Entry]) -> list[Well]:
             raise InputError(f"{entry.where}: the control {text!r} is not `negative`, `positive` or blank")
         else:
             control = role
-        treatment = spellings.setdefault(" ".join(treatment.casefold().split()), treatment)
+        treatment = spellings.setdefault(" ".join(normalize("NFKC", treatment).casefold().split()).rstrip("."), treatment)
         well = Well(plate, entry.well, control, treatment, dose, unit, entry.extras)
         if wells.setdefault((plate, entry.well), well) != well:
             raise InputError(

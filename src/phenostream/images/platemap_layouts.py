@@ -80,6 +80,9 @@ def _list(rows: Rows, top: int, columns: dict[str, int]) -> list[Entry]:
         place = roles["well"] if "well" in roles else f"{roles['row']} {roles['column']}".strip()
         well = parse_well(place) if "well" in roles else well_at(roles["row"], roles["column"].removesuffix(".0"))
         if well is None:
+            if number == top + 2 and not place and not roles.get("control"):  # Units, on a line under the titles.
+                unit = roles.get("dose", "").strip("()[]") or unit
+                continue
             if _is_footer(row, place, rows[number:]):
                 continue
             raise InputError(f"line {number}: {place!r} is not a well, such as A01")

@@ -42,17 +42,18 @@ def heading(cell: str) -> str:
 
 def _delimited(text: str) -> Rows:
     def parse(delimiter: str) -> Iterator[list[str]]:
-        return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        return csv.reader(io.StringIO(f"{text}\nend"), delimiter=delimiter, skipinitialspace=True)
 
     def width(delimiter: str) -> int:
         # Rows that still hold a semicolon or a tab were cut at decimal commas, and do not count.
         rows = islice(parse(delimiter), 50)
         return max((len(row) for row in rows if not any(re.search("[;\t]", cell) for cell in row)), default=0)
 
-    rows = [[cell.strip() for cell in row] for row in parse(max(",;\t|", key=width))]
-    if unclosed := [n for n, row in enumerate(rows, 1) if row and row[-1].count("\n") > 3 and n == len(rows)]:
-        raise InputError(f"line {unclosed[0]}: a quotation mark is never closed")
-    return rows
+    # Left open, a quotation mark would swallow every row after it, and the added last one too.
+    *rows, last = parse(max(",;\t|", key=width))
+    if last != ["end"]:
+        raise InputError(f"line {len(rows) + 1}: a quotation mark is never closed")
+    return [[cell.strip() for cell in row] for row in rows]
 
 
 def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:

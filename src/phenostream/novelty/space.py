@@ -10,8 +10,11 @@ import numpy as np
 
 TRIM = 0.05
 """The share of control cells, those with the most extreme single feature, left out of the mean and covariance."""
-RIDGE = 0.05
-"""Added to each variance, so that near copies among the features do not magnify noise."""
+RIDGE = 0.2
+"""Added to each variance, so that near copies among the features do not magnify noise.
+
+It must not depend on the number of cells, or the fits that calibrate the cutoff would differ from the one that scores.
+"""
 _DIRECTION = re.compile(r"(_Texture_.+_\d+)_0[0-3](_\d+)$")
 _ALSO_LOG = re.compile(r"^Nuclei_AreaShape_Area$|(_|NucleusToRing)MeanIntensity_")
 
@@ -77,9 +80,7 @@ def fit_space(names: Sequence[str], controls: np.ndarray) -> Space:
     extreme = np.abs(standard).max(1)
     usual = standard[extreme <= np.quantile(extreme, 1 - TRIM)].astype(np.float64)
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(usual.T)))
-    # With few cells for the number of axes, the smallest variances are underestimated.
-    ridge = RIDGE + len(variances) / len(usual) / 2
-    whitening = directions / np.sqrt(np.maximum(variances, 0) + ridge)
+    whitening = directions / np.sqrt(np.maximum(variances, 0) + RIDGE)
     return Space(logged, softening, centre, spread, usual.mean(0).astype(np.float32), whitening.astype(np.float32))
 
 

@@ -69,7 +69,7 @@ def tile_field(
     if not any(map(len, blobs)):
         return tiled
     found = typical(np.concatenate(blobs))
-    diameter = float(np.median(found["diameter"]))
+    brightness = float(np.median(found["brightness"]))
     fullest = tiles[np.argmax([len(each) for each in blobs])]
     return replace(
         tiled,
@@ -77,9 +77,9 @@ def tile_field(
         if flat is None
         else tiled.shading,
         tiles=tuple(tile for tile, each in zip(tiles, blobs, strict=True) if len(each)),
-        diameter=diameter,
-        brightness=float(np.median(found["brightness"])),
-        focus=quality.focus(tiled.corrected(fullest, tiled.nuclei), diameter),
+        diameter=float(np.median(found["diameter"])),
+        brightness=brightness,
+        focus=quality.focus(tiled.corrected(fullest, tiled.nuclei), brightness),
     )
 
 

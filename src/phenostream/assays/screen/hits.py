@@ -91,7 +91,10 @@ def pool_treatments(wells: pd.DataFrame) -> pd.DataFrame:
 
 
 def dose_curves(wells: pd.DataFrame) -> pd.DataFrame:
-    """A curve of `effect` for each treatment with enough doses. Its plates' negative controls are dose 0."""
+    """A curve for each treatment with enough doses. Its plates' negative controls are dose 0.
+
+    The response is `distance`. `effect` is a logarithm, and would reach its half-way point at too low a dose.
+    """
     tested = wells[wells["q_value"].notna()]
     negatives = tested[(tested["control"] == "negative") & ~tested["hit"]]
     rows = []
@@ -101,11 +104,11 @@ def dose_curves(wells: pd.DataFrame) -> pd.DataFrame:
         if dosed["dose"].nunique() < 2:
             continue
         row = {"treatment": treatment, "unit": unit, "doses": dosed["dose"].nunique(), "wells": len(dosed)}
-        zero = negatives.loc[negatives["Metadata_Plate"].isin(dosed["Metadata_Plate"]), "effect"].to_numpy()
+        zero = negatives.loc[negatives["Metadata_Plate"].isin(dosed["Metadata_Plate"]), "distance"].to_numpy()
         doses = np.r_[np.zeros(len(zero)), dosed["dose"]]
         if not dosed["hit"].any():
             row["note"] = "no dose is a hit"
-        elif (curve := fit_curve(doses, np.r_[zero, dosed["effect"]])) is None:
+        elif (curve := fit_curve(doses, np.r_[zero, dosed["distance"]])) is None:
             row["note"] = "too few doses"
         elif not dosed["dose"].min() <= curve.ec50 <= dosed["dose"].max():
             row["note"] = f"the EC50 lies {'above' if curve.ec50 > dosed['dose'].max() else 'below'} the doses tested"

@@ -150,6 +150,7 @@ def well_row(plate: Plate, well: str, scores: np.ndarray, basis: Basis) -> dict[
         row["outlier_fraction"] = outliers / len(scores)
         row["outlier_low"], row["outlier_high"] = wilson(outliers, len(scores))
         row["effect"] = float(np.log2(scores.astype(np.float64)).mean()) - reference.null.mean
+        row["distance"] = float(np.minimum(scores, np.quantile(scores, 0.95)).mean()) / 2**reference.null.mean
     if status == "ok" and not reference:
         reasons.append(basis.note)
     elif status == "ok" and cells < normal.FEWEST_CELLS_IN_A_WELL:

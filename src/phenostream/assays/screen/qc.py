@@ -34,15 +34,17 @@ class Record:
 def check_plate(records: list[Record]) -> list[Record]:
     records = _same_channels(records)
     judged = [record.outcome for record in records if record.outcome.status == "ok"]
-    sharpness = [outcome.focus for outcome in judged if outcome.focus]
-    focus = float(np.median(sharpness)) if sharpness else 0.0
+    sharpness = np.array([outcome.focus for outcome in judged if outcome.focus is not None] or [0.0])
+    focus = float(np.median(sharpness))
+    # Where sharp fields vary much, as dim or sparse ones do, only a fall well beyond that variation counts.
+    least_focus = min(LEAST_FOCUS * focus, focus - 3 * float(np.quantile(sharpness, 0.75) - focus) / 0.675)
     clipping = float(np.median([_clipping(outcome) for outcome in judged])) if judged else 0.0
 
     def check(record: Record) -> Record:
         outcome = record.outcome
         if outcome.status != "ok":
             return record
-        if outcome.focus and outcome.focus < LEAST_FOCUS * focus:
+        if outcome.focus is not None and outcome.focus < max(least_focus, focus / 2):
             qc, reason = "out_of_focus", f"out of focus: {outcome.focus:.2f} against the plate's {focus:.2f}"
         elif _clipping(outcome) > clipping + MOST_SATURATION:
             qc, reason = "saturated", f"saturated: {outcome.saturation:.1%} of a channel's pixels are clipped"

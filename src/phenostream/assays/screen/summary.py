@@ -25,7 +25,18 @@ from phenostream.report.page import write_report
 
 WELL_COLUMNS = [
     *("Metadata_Plate", "Metadata_Well", "control", "treatment", "dose", "unit", "status", "fields", "cells"),
-    *("cell_loss", "outlier_fraction", "outlier_low", "outlier_high", "effect", "p_value", "q_value", "hit", "rank"),
+    *(
+        "cell_loss",
+        "outlier_fraction",
+        "outlier_low",
+        "outlier_high",
+        "effect",
+        "distance",
+        "p_value",
+        "q_value",
+        "hit",
+        "rank",
+    ),
     *("features", "reason"),
 ]
 
@@ -51,7 +62,7 @@ def group_plates(records: list[Record], platemap: list[Well]) -> list[Plate]:
 
 
 def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], fdr: float) -> pd.DataFrame:
-    numbers = dict.fromkeys(("dose", "cell_loss", "outlier_fraction", "outlier_low", "outlier_high", "effect"), float)
+    numbers = dict.fromkeys(("dose", *WELL_COLUMNS[WELL_COLUMNS.index("cell_loss") : WELL_COLUMNS.index("hit")]), float)
     wells = hits.call_hits(pd.DataFrame(rows, columns=WELL_COLUMNS).astype(numbers), baselines, fdr)
     return wells.assign(features=wells["features"].where(wells["hit"], ""))
 

@@ -117,7 +117,7 @@ def _without_alpha(series: Series, page: Any, kind: str) -> Series:
 
 def _through_palette(series: Series, colormap: np.ndarray) -> Series:
     """An ordered colour palette only tints the values. With any other, the brightness of the colour is the value."""
-    brightness = np.rint(colormap.mean(0) / (257 if colormap.max() > 255 and series.dtype.itemsize == 1 else 1))
+    brightness = np.floor(colormap.mean(0) / (256 if colormap.max() > 255 and series.dtype.itemsize == 1 else 1))
 
     def read(t: int, z: int) -> np.ndarray:
         indices = series.read(t, z)

@@ -112,12 +112,12 @@ function doseCurve(curve) {
   const zeros = ranked.filter((well) => well.control === "negative" && used.has(well.Metadata_Plate)).slice(0, 200);
   const [first, last] = extent(dosed.map((well) => Math.log10(well.dose)));
   const gap = (last - first) / 6;
-  const [low, high] = extent([0, 0.5, ...[...dosed, ...zeros].map((well) => well.effect)]);
+  const [low, high] = extent([1, 1.5, ...[...dosed, ...zeros].map((well) => well.distance)]);
   const decades = [];
   for (let power = Math.ceil(first - 0.05); power <= last; power++) decades.push([power, short(10 ** power)]);
   const ticks = decades.length > 1 ? decades : [first, last].map((at) => [at, short(10 ** at)]);
   const { svg, x, y } = chart([first - 1.3 * gap, last + 0.3 * gap], [low - high / 20, high * 1.05], [[first - gap, "0"], ...ticks],
-    curve.unit ? `Dose (${curve.unit})` : "Dose", "Effect", 180);
+    curve.unit ? `Dose (${curve.unit})` : "Dose", "Distance (controls = 1)", 180);
   if (curve.ec50 != null) {
     const points = Array.from({ length: 61 }, (_, i) => first + ((last - first) * i) / 60).map((at) =>
       `${x(at)},${y(curve.bottom + (curve.top - curve.bottom) / (1 + (curve.ec50 / 10 ** at) ** curve.hill))}`);
@@ -127,7 +127,7 @@ function doseCurve(curve) {
   }
   for (const well of [...zeros, ...dosed]) {
     const at = well.control === "negative" ? first - gap : Math.log10(well.dose);
-    const look = { cx: x(at), cy: y(well.effect), r: 3.5, fill: well.hit ? "#d9541e" : "#7d8797", opacity: 0.75, cursor: "pointer" };
+    const look = { cx: x(at), cy: y(well.distance), r: 3.5, fill: well.hit ? "#d9541e" : "#7d8797", opacity: 0.75, cursor: "pointer" };
     svg.append(el("circle", { ...look, onclick: () => choose(well) }, el("title", {}, place(well))));
   }
   const range = `95% interval ${short(curve.ec50_low)} to ${curve.ec50_high == null ? "∞" : short(curve.ec50_high)}`;

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+SETUP := pyproject.toml constraints.txt
+
+# Passed through the environment, so that spaces and quotes in them survive the shell.
+export IMAGES PLATEMAP NUCLEI
+export PATTERN := $(value PATTERN)
+
+.PHONY: demo test lint bench accuracy constraints
+
+demo: .venv/base
+ifeq ($(IMAGES),)
+	test -f demo/platemap.csv || { rm -rf demo/images && $(BIN)/phenostream simulate demo; }
+	$(BIN)/phenostream screen demo/images --platemap demo/platemap.csv --out demo/results
+else
+	$(BIN)/phenostream screen "$$IMAGES" --platemap "$${PLATEMAP:?give PLATEMAP=FILE too}" --out demo/results \
+		$${NUCLEI:+--nuclei "$$NUCLEI"} $${PATTERN:+--pattern "$$PATTERN"}
+endif
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/dev
+	$(BIN)/python scripts/bench/speed.py
+
+accuracy: .venv/dev
+	$(BIN)/python scripts/bench/accuracy.py
+
+# Pins whatever .venv holds now.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable | grep == > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; set PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/base: $(SETUP) | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: $(SETUP) | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/base

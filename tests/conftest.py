@@ -1,0 +1,50 @@
+import os
+import shutil
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+from lab import PATTERN, missing, real_data, write_map, write_plate
+
+import phenostream
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    phenostream.simulate(folder)
+    return phenostream.screen(folder / "images", folder / "platemap.csv", out=folder / "results")
+
+
+@pytest.fixture(scope="session")
+def real_plate(tmp_path_factory):
+    plate = real_data("plate")
+    out = tmp_path_factory.mktemp("real")
+    return phenostream.screen(plate / "images", plate / "platemap.csv", pattern=PATTERN, nuclei=2, out=out)
+
+
+@pytest.fixture
+def small(tmp_path):
+    """The images, map and output folder of a plate of seven wells, of which B03 is a hit."""
+    images, platemap = write_plate(tmp_path / "images"), write_map(tmp_path / "map.csv")
+    return {"images": images, "platemap": platemap, "out": tmp_path / "out"}
+
+
+@pytest.fixture
+def page():
+    """A page in Chromium. Any script error fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or missing("Chromium")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+    assert not errors

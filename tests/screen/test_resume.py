@@ -1,0 +1,80 @@
+import errno
+import os
+
+import pandas as pd
+import pytest
+from lab import MOVED, SMALL_PLATE, write_plate
+
+import phenostream
+from phenostream import InputError
+from phenostream.output import open_output
+from phenostream.workers import Workers
+
+
+def stored(out):
+    return {
+        path.name: path.stat().st_mtime_ns for path in (out / ".phenostream" / "fields").iterdir() if not path.suffix
+    }
+
+
+def stop_at(step, count, error):
+    def progress(now, done, total):
+        if now == step and done >= count:
+            raise error
+
+    return progress
+
+
+def test_an_interrupted_run_leaves_no_results_and_resumes_without_redoing_fields(small, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        phenostream.screen(**small, threads=1, progress=stop_at("Measuring fields", 3, KeyboardInterrupt))
+    finished = stored(small["out"])
+    assert len(finished) >= 3
+    assert os.listdir(small["out"]) == [".phenostream"]
+    resumed = phenostream.screen(**small)
+    assert finished.items() <= stored(small["out"]).items()
+    pd.testing.assert_frame_equal(resumed.wells, phenostream.screen(**small | {"out": tmp_path / "fresh"}).wells)
+
+
+def test_other_pixels_under_the_same_name_size_and_date_are_measured_again(small):
+    phenostream.screen(**small)
+    before = (path := small["images"] / "P1_B01_s1.tif").stat()
+    write_plate(small["images"], {"B01": MOVED})
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert phenostream.screen(**small).wells.query("hit")["Metadata_Well"].tolist() == ["B01", "B03"]
+
+
+def test_other_settings_are_measured_again_and_old_masks_do_not_linger(small):
+    phenostream.screen(**small)
+    before = stored(small["out"])
+    (small["images"] / "P1_B01_s1.tif").unlink()
+    phenostream.screen(**small, nuclei="GFP")
+    assert not before.keys() & stored(small["out"]).keys()
+    assert len(os.listdir(small["out"] / "masks")) == len(SMALL_PLATE) - 1
+
+
+def test_a_full_disk_is_a_clear_error_and_leaves_the_earlier_results_whole(small):
+    before = phenostream.screen(**small).wells
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with pytest.raises(InputError, match="No space left"):
+        phenostream.screen(**small, scorer="kde", progress=stop_at("Scoring wells", 3, full))
+    pd.testing.assert_frame_equal(phenostream.read_results(small["out"]).wells, before)
+
+
+def test_results_inside_the_images_folder_are_not_read_as_images(small):
+    for _ in range(2):
+        assert len(phenostream.screen(**small | {"out": small["images"] / "results"}).fields) == len(SMALL_PLATE)
+
+
+def test_a_folder_in_use_or_holding_the_users_own_masks_is_refused(small, tmp_path):
+    with open_output(small["out"]), pytest.raises(InputError, match="in use by another run"):
+        phenostream.screen(**small)
+    (tmp_path / "mine" / "masks").mkdir(parents=True)
+    with pytest.raises(InputError, match="already holds masks"):
+        phenostream.screen(**small | {"out": tmp_path / "mine"})
+
+
+def test_a_job_that_kills_its_worker_costs_no_other_job():
+    with Workers(2) as workers:
+        results = dict(workers.run(lambda job: os._exit(1) if job == 3 else job * 2, range(8)))
+    assert results == {job: None if job == 3 else job * 2 for job in range(8)}
