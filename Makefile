@@ -7,7 +7,7 @@ SETUP := pyproject.toml constraints.txt
 export IMAGES PLATEMAP NUCLEI
 export PATTERN := $(value PATTERN)
 
-.PHONY: demo test lint bench accuracy constraints
+.PHONY: demo test lint bench accuracy constraints protos stack stack-stop
 
 demo: .venv/base
 ifeq ($(IMAGES),)
@@ -32,6 +32,15 @@ bench: .venv/dev
 
 accuracy: .venv/dev
 	$(BIN)/python scripts/bench/accuracy.py
+
+protos: .venv/dev
+	$(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=src --pyi_out=src --grpc_python_out=src protos/phenostream/v1/*.proto
+
+stack: .venv/dev
+	PYTHONPATH=scripts $(BIN)/python -m stack up
+
+stack-stop: .venv/dev
+	PYTHONPATH=scripts $(BIN)/python -m stack down
 
 # Pins whatever .venv holds now.
 constraints:

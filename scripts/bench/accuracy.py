@@ -12,8 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import phenostream
 from phenostream.assays.screen.plate import Plate, choose_basis, score_field, well_row
-from phenostream.assays.screen.qc import Record
-from phenostream.assays.screen.route import measure_field
+from phenostream.assays.screen.route import measure_tiled
 from phenostream.assays.screen.settings import Settings
 from phenostream.assays.screen.summary import baseline, well_table
 from phenostream.detection import detect_cells
@@ -26,6 +25,7 @@ from phenostream.images.sources import FieldSource, read_field
 from phenostream.images.wells import well_name
 from phenostream.novelty import fit_scorer
 from phenostream.novelty.methods import METHODS
+from phenostream.records import Record
 from phenostream.simulation import Phenotype, simulate_field
 from phenostream.tiling import tile_field
 
@@ -117,14 +117,14 @@ def false_discoveries():
 
     inventory = discover(IMAGES, PATTERN)
     untreated = [source for source in inventory.fields if source.well[1:] in ("01", "02")]
-    real = [measure_field(read_field(source, inventory.root), "2", None) for source in untreated]
+    real = [measure_tiled(tile_field(read_field(source, inventory.root), "2")) for source in untreated]
     splits = [[*chosen, *sorted(set(range(8)) - set(chosen))] for chosen in itertools.combinations(range(8), 4)]
     show("real untreated wells, 4 as controls and 4 as samples", [discoveries([real[i] for i in s], 4) for s in splits])
     rng = np.random.default_rng(1)
     channels = (Channel("DNA"), Channel("GFP"))
     for diameter, controls in ((11, 3), (16, 8), (23, 32)):
         scenes = (simulate_field(rng, Phenotype(), 20 * diameter, diameter)[0] for _ in range(600))
-        pool = [measure_field(Field(pixels, channels), None, None) for pixels in scenes]
+        pool = [measure_tiled(tile_field(Field(pixels, channels))) for pixels in scenes]
         plates = [[pool[index] for index in rng.permutation(len(pool))[:96]] for _ in range(100)]
         show(f"simulated, 96 wells, {controls} controls", [discoveries(plate, controls) for plate in plates])
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from phenostream.errors import InputError
+
 
 def pack(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -13,8 +15,11 @@ def pack(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
 
 
 def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    arrays = safetensors.numpy.load(data)
-    return json.loads(arrays.pop("json").tobytes()), arrays
+    try:
+        arrays = safetensors.numpy.load(data)
+        return json.loads(arrays.pop("json").tobytes()), arrays
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise InputError(f"the data is damaged, or not Phenostream's ({error})") from error
 
 
 def as_array(data: bytes) -> np.ndarray:

@@ -59,6 +59,4 @@ def open_output(folder: Path) -> Iterator[Output]:
     except Timeout as error:
         raise InputError(f"--out {folder} is in use by another run; wait for it or choose another folder") from error
     except OSError as error:
-        if isinstance(error, ConnectionError):
-            raise
         raise InputError(f"cannot write the results to {folder}: {error.strerror or error}") from error

@@ -1,5 +1,6 @@
 """A folder of results: writing its tables, and reading them back."""
 
+import io
 import json
 import platform
 import re
@@ -8,7 +9,7 @@ from functools import cached_property
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
@@ -30,12 +31,7 @@ class Results:
     run: dict[str, Any]
 
     def table(self, name: str) -> pd.DataFrame:
-        path = self.folder / f"{name}.csv"
-        columns = pd.read_csv(path, nrows=0).columns
-        text = [column for column in columns if _TEXT.fullmatch(column)]
-        blanks = {column: [""] for column in columns if column not in text}
-        table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks)
-        return table.assign(**{c: table[c].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for c in text})
+        return read_table(io.BytesIO((self.folder / f"{name}.csv").read_bytes()))
 
     @cached_property
     def fields(self) -> pd.DataFrame:
@@ -73,6 +69,15 @@ def read_results(folder: str | PathLike[str]) -> Results:
     if run["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder}: written by a newer Phenostream; upgrade to read it")
     return Results(Path(folder).resolve(), run)
+
+
+def read_table(file: IO[bytes]) -> pd.DataFrame:
+    columns = pd.read_csv(file, nrows=0).columns
+    file.seek(0)
+    text = [column for column in columns if _TEXT.fullmatch(column)]
+    blanks = {column: [""] for column in columns if column not in text}
+    table = pd.read_csv(file, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks)
+    return table.assign(**{c: table[c].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for c in text})
 
 
 def write_tables(folder: Path, tables: dict[str, pd.DataFrame], run: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 import errno
 import os
+import time
 
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ from lab import MOVED, SMALL_PLATE, write_plate
 import phenostream
 from phenostream import InputError
 from phenostream.output import open_output
-from phenostream.workers import Workers
+from phenostream.workers import Crash, Workers
 
 
 def stored(out):
@@ -77,4 +78,12 @@ def test_a_folder_in_use_or_holding_the_users_own_masks_is_refused(small, tmp_pa
 def test_a_job_that_kills_its_worker_costs_no_other_job():
     with Workers(2) as workers:
         results = dict(workers.run(lambda job: os._exit(1) if job == 3 else job * 2, range(8)))
-    assert results == {job: None if job == 3 else job * 2 for job in range(8)}
+    assert isinstance(results.pop(3), Crash)
+    assert results == {job: job * 2 for job in range(8) if job != 3}
+
+
+def test_a_job_that_hangs_is_ended_and_its_worker_replaced():
+    with Workers(1, seconds=5) as workers:
+        with pytest.raises(Crash, match="not finished"):
+            workers.call(time.sleep, 1000)
+        assert workers.call(abs, -1) == 1

@@ -9,8 +9,9 @@ from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, as_field, scene, write_map
 
 import phenostream
 from phenostream import InputError
-from phenostream.assays.screen.route import measure_field
+from phenostream.assays.screen.route import measure_tiled
 from phenostream.simulation import EC50, Phenotype, simulate_field
+from phenostream.tiling import tile_field
 
 
 def hits(results):
@@ -32,7 +33,7 @@ def test_like_fields_differ_only_as_their_cells_do_whatever_the_nucleus_size(dia
     """A length or level rounded for each field would shift all its cells together, and make false hits."""
     rng = np.random.default_rng(0)
     fields = [as_field(simulate_field(rng, NORMAL, int(20 * diameter), diameter)[0]) for _ in range(25)]
-    cells = [each.features[~each.on_border] for each in (measure_field(field, None, None) for field in fields)]
+    cells = [each.features[~each.on_border] for each in (measure_tiled(tile_field(field)) for field in fields)]
     between, within = np.std([np.nanmean(c, 0) for c in cells], 0), np.mean([np.nanstd(c, 0) for c in cells], 0)
     assert (between / within).max() < 0.45
 

@@ -1,1 +1,95 @@
-"""Assays: a route through the stages for each field, then one summary of the run."""
+"""Assays: a route through the stages for each field, then one summary of the run.
+
+A local run and the services both follow what is declared here, and know nothing else of an assay.
+"""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from phenostream.errors import InputError
+from phenostream.images.discovery import Inventory
+from phenostream.images.sources import FieldSource
+from phenostream.models.bundle import Model
+from phenostream.novelty import Novelty
+from phenostream.records import Record
+
+ASSAYS = ("screen",)
+"""Each is a module of this package, with an `ASSAY`."""
+
+Progress = Callable[[str, int, int], None]
+"""A step's name, how much of it is done, and how much there is."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a field's result depends on, besides its pixels."""
+
+    assay: str
+    settings: Any
+    models: Mapping[str, Model] = field(default_factory=dict)
+    """By role, which is the command's option."""
+    on_server: Mapping[str, str] = field(default_factory=dict)
+    """For a client, the roles whose models only the server has."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a summary needs, besides the fields."""
+
+    recipe: Recipe
+    sheet: Any
+    origin: Mapping[str, str]
+    unused: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str
+    run: Callable[[Any, Recipe], Any]
+    """The first step takes a `Field`. Every result has `to_bytes`, and the last step's has an `outcome`."""
+    read: Callable[[bytes], Any]
+
+
+@dataclass(frozen=True)
+class Assay:
+    name: str
+    settings: type
+    route: tuple[Step, ...]
+    read_sheet: Callable[[Path | None], Any]
+    """The plate map or sample sheet."""
+    check: Callable[[Recipe, Any], None]
+    """Raises `InputError` if no run could succeed with this recipe and sheet."""
+    plan: Callable[[Inventory, Recipe, Any, bool], tuple[list[FieldSource], dict[str, str]]]
+    """The fields to work on and the files left unused. The flag says that all files are there to be checked."""
+    place: Callable[[FieldSource, Any], str]
+    """The plate of a field that reaches a server on its own."""
+    summarise: Callable[[Job, list[Record], Callable[[str], Any], Path, Novelty, Progress], None]
+    """Writes the results into an empty folder. The function loads a record's result by its key."""
+
+
+def find_assay(name: str) -> Assay:
+    if name not in ASSAYS:
+        raise InputError(f"there is no assay {name!r}; there are: {', '.join(ASSAYS)}")
+    assay: Assay = import_module(f"{__name__}.{name}").ASSAY
+    return assay
+
+
+def parse_sheet(assay: Assay, name: str, content: bytes) -> Any:
+    """A sheet that came as bytes. Of its name only the kind of file is used."""
+    if not content:
+        return assay.read_sheet(None)
+    suffix = next((each for each in (".xlsx", ".xlsm", ".xls", ".ods") if name.lower().endswith(each)), ".csv")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, f"upload{suffix}")).write_bytes(content)
+        return assay.read_sheet(path)
+
+
+def prepare_worker() -> None:
+    """Load what the stages need, before the first field comes."""
+    import_module("skimage.segmentation._watershed")
+    for name in ASSAYS:
+        find_assay(name)

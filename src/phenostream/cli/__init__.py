@@ -14,19 +14,20 @@ if TYPE_CHECKING:
 def main() -> None:
     # Parallel work is done by processes; the libraries' own threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from phenostream.cli.commands import app
 
     run(app, "phenostream")
 
 
-def run(app: "Typer", name: str) -> None:
+def run(app: "Typer", name: str, *expected: type[Exception]) -> None:
     """Whatever stops a command from starting is one line, and exit status 2."""
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name=name, standalone_mode=False))
     except Exception as error:
         usage = getattr(error, "format_message", None)
-        if not usage and not isinstance(error, InputError):
+        if not usage and not isinstance(error, (InputError, *expected)):
             raise
         print(f"{name}:", *(usage() if usage else str(error)).split(), file=sys.stderr)
         sys.exit(2)

@@ -1,6 +1,8 @@
 """The commands and their options."""
 
 import json
+import signal
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +30,20 @@ def _version(asked: bool) -> None:
     if asked:
         print(f"phenostream {phenostream.__version__}")
         raise typer.Exit
+
+
+def _stop_on_signal() -> threading.Event:
+    """The first Ctrl-C ends a watched run with its results. The second abandons it."""
+    stop = threading.Event()
+
+    def finish(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)
+    return stop
 
 
 @app.callback()
@@ -58,6 +74,11 @@ def screen(
     axes: Axes = None,
     threads: Annotated[int | None, Option(metavar="N", help="Default: every usable core.")] = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where models run.")] = "cpu",
+    watch: Annotated[bool, Option("--watch", help="Follow the folder as it fills. Ctrl-C ends the run.")] = False,
+    idle: Annotated[float, Option(metavar="SECONDS", help="With --watch, end after this long with no new file.")] = 600,
+    server: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this server, with the token in PHENOSTREAM_TOKEN.")
+    ] = None,
 ) -> None:
     """Rank wells by how their cells differ from the negative controls.
 
@@ -67,7 +88,7 @@ def screen(
     from phenostream.cli import display
 
     with display.progress() as progress:
-        results = phenostream.screen(**options, progress=progress)
+        results = phenostream.screen(**options, progress=progress, stop=_stop_on_signal() if watch else None)
     display.screen_summary(results, out)
     raise typer.Exit(0 if results.complete else 1)
 

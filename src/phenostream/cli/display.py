@@ -18,18 +18,20 @@ _SECONDS_BETWEEN_LINES = 10
 def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Bars on a terminal; in a log, a line now and then."""
     if not sys.stderr.isatty():
-        last = time.monotonic()
+        last, said = time.monotonic(), set()
 
         def line(step: str, done: int, total: int) -> None:
             nonlocal last
-            if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            if time.monotonic() - last >= _SECONDS_BETWEEN_LINES or (not total and step not in said):
+                said.add(step)
                 last = time.monotonic()
-                print(f"{step}: {done:,} of {total:,}", file=sys.stderr)
+                _say(f"{step}: {done:,} of {total:,}" if total else step, problem=True)
 
         yield line
         return
 
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress
 
     with Progress(
@@ -39,7 +41,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
         def bar(step: str, done: int, total: int) -> None:
             if step not in tasks:
-                tasks[step] = bars.add_task(step)
+                tasks[step] = bars.add_task(escape(_printable(step)))
             bars.update(tasks[step], completed=done, total=total)
 
         yield bar

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -32,7 +33,32 @@ class Inventory:
     """For each plate, the names that a plate map may know it by."""
 
 
-def discover(images: Path, pattern: str | None = None, axes: str | None = None) -> Inventory:
+@dataclass(frozen=True)
+class Contents:
+    """As much of a file's metadata as splitting it into fields needs."""
+
+    series: tuple[tuple[int, str | None], ...] = ()
+    """Each one's number of time points, and its well."""
+    companions: tuple[str, ...] = ()
+    problem: str = ""
+
+
+Describe = Callable[[Path, str | None], Contents]
+
+
+def describe_file(path: Path, axes: str | None) -> Contents:
+    try:
+        with open_image(path, axes) as found:
+            if sum(series.sizes["T"] for series in found) > MOST_FRAMES:
+                raise InputError(f"the file holds more than the limit of {MOST_FRAMES:,} fields")
+            return Contents(tuple((series.sizes["T"], series.well) for series in found), found[0].companions)
+    except InputError as error:
+        return Contents(problem=str(error))
+
+
+def discover(
+    images: Path, pattern: str | None = None, axes: str | None = None, describe: Describe = describe_file
+) -> Inventory:
     if not images.exists():
         raise InputError(f"{images}: no such file or folder")
     root = images if images.is_dir() and not is_zarr(images) else images.parent
@@ -43,7 +69,7 @@ def discover(images: Path, pattern: str | None = None, axes: str | None = None) 
         files = list_files(root, unused) if root is images else [images.name]
         named = _name_files(files, root, compile_pattern(pattern) if pattern else None, unused)
     named, aliases = name_plates(named, root.resolve().name)
-    fields = _split_files(_group(named, unused), root, axes, unused)
+    fields = _split_files(_group(named, unused), lambda file: describe(root / file, axes), unused)
     if not fields:
         raise InputError(f"{images}: no images found" + (" that match --pattern" if pattern else ""))
     return Inventory(root, fields, unused, sorted({name.instrument for _, name in named} - {""}), aliases)
@@ -149,41 +175,37 @@ def _problem(files: list[tuple[str, Name]], expected: list[str]) -> str:
     return ""
 
 
-def _split_files(fields: list[FieldSource], root: Path, axes: str | None, unused: dict[str, str]) -> list[FieldSource]:
+def _split_files(
+    fields: list[FieldSource], describe: Callable[[str], Contents], unused: dict[str, str]
+) -> list[FieldSource]:
     """Every position and time point inside a file is a field of its own."""
     split = []
     claimed: dict[str, str] = {}
     for field in fields:
-        path = PurePosixPath(field.file)
-        stem = "/".join(part for part in (*path.parent.parts, path.stem) if part not in ("..", "/"))
         if field.file in claimed:
             continue
-        try:
-            with open_image(root / field.file, axes) as found:
-                if sum(series.sizes["T"] for series in found) > MOST_FRAMES:
-                    raise InputError(f"the file holds more than the limit of {MOST_FRAMES:,} fields")
-        except InputError as error:
-            split.append(replace(field, field=stem, problem=field.problem or str(error)))
-            continue
-        companions = {str(path.with_name(name)) for series in found for name in series.companions}
-        if companions:  # The metadata describes the whole field, whatever the files' names suggest.
-            field = replace(field, parts=(Part(field.file),), problem="")
+        path, contents = PurePosixPath(field.file), describe(field.file)
+        stem = "/".join(part for part in (*path.parent.parts, path.stem) if part not in ("..", "/"))
+        field = replace(field, field=stem, problem=field.problem or contents.problem)
+        if contents.companions:  # The metadata describes the whole field, whatever the files' names suggest.
+            companions = tuple(str(path.with_name(name)) for name in contents.companions)
+            field = replace(field, parts=(Part(field.file),), problem="", companions=companions)
             claimed.update(dict.fromkeys(companions, field.file))
-        several = len(found) > 1 or found[0].sizes["T"] > 1
+        if sum(frames for frames, _ in contents.series) <= 1:
+            split.append(replace(field, well=field.well or next((well or "" for _, well in contents.series), "")))
+            continue
         split += [
             replace(
                 field,
                 field=f"{stem}_{index}_{frame}",
-                well=series.well or field.well,
-                site=field.site if len(found) == 1 else str(index + 1),
-                time=field.time if series.sizes["T"] == 1 else str(frame),
+                well=well or field.well,
+                site=field.site if len(contents.series) == 1 else str(index + 1),
+                time=field.time if frames == 1 else str(frame),
                 series=index,
                 frame=frame,
             )
-            if several
-            else replace(field, field=stem, well=field.well or series.well or "")
-            for index, series in enumerate(found)
-            for frame in range(series.sizes["T"])
+            for index, (frames, well) in enumerate(contents.series)
+            for frame in range(frames)
         ]
     unused.update({file: f"read as part of {owner}" for file, owner in claimed.items()})
     return _unique([field for field in split if field.file not in claimed])

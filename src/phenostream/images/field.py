@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from phenostream import archive
 from phenostream.errors import InputError
 
+MOST_CHANNELS = 64
 _DNA_STAIN = re.compile(r"dapi|hoechst|draq|h2b|(?<![a-z])(dna|nuclei|nucleus|nuclear)(?![a-z])", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:channel|ch|c|w|d)?[ _-]?(\d+)", re.IGNORECASE)
 
@@ -28,6 +30,30 @@ class Field:
     pixel_size_um: float | None = None
     planes: int = 1
     """How many Z planes were projected into `pixels`."""
+
+    def to_bytes(self) -> bytes:
+        facts = {
+            "channels": list(map(astuple, self.channels)),
+            "pixel_size_um": self.pixel_size_um,
+            "planes": self.planes,
+        }
+        return archive.pack(facts, {"pixels": self.pixels})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Field":
+        facts, arrays = archive.unpack(data)
+        try:
+            pixels, channels = arrays["pixels"], tuple(Channel(*map(str, each)) for each in facts["channels"])
+            size = facts.get("pixel_size_um")
+            field = cls(pixels, channels, None if size is None else float(size), int(facts.get("planes", 1)))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the data is not a decoded field ({error})") from error
+        names = {channel.name for channel in channels if channel.name.isalnum()}
+        if pixels.ndim != 3 or not pixels.size or not len(pixels) == len(names) == len(channels) <= MOST_CHANNELS:
+            raise InputError("a decoded field is (channel, y, x), with a name of letters and digits for each channel")
+        if pixels.dtype.kind not in "uif" or not np.isfinite(pixels).all():
+            raise InputError("a decoded field's pixels are finite numbers")
+        return field
 
 
 def channel_name(token: str) -> str:

@@ -66,7 +66,9 @@ def _wells(entries: list[Entry]) -> list[Well]:
             raise InputError(f"{entry.where}: the control {text!r} is not `negative`, `positive` or blank")
         else:
             control = role
-        treatment = spellings.setdefault(" ".join(normalize("NFKC", treatment).casefold().split()).rstrip("."), treatment)
+        treatment = spellings.setdefault(
+            " ".join(normalize("NFKC", treatment).casefold().split()).rstrip("."), treatment
+        )
         well = Well(plate, entry.well, control, treatment, dose, unit, entry.extras)
         if wells.setdefault((plate, entry.well), well) != well:
             raise InputError(

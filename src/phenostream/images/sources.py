@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from phenostream.errors import InputError
-from phenostream.images.field import Channel, Field, channel_name
+from phenostream.images.field import MOST_CHANNELS, Channel, Field, channel_name
 from phenostream.images.readers import open_image
 from phenostream.images.series import Series
 
@@ -17,7 +17,6 @@ MOST_PIXELS = 500_000_000
 """In one plane."""
 MOST_BYTES = 4 * 2**30
 """In all of a field's channels, once decoded."""
-MOST_CHANNELS = 64
 MOST_PLANES = 1000
 """In one Z-stack."""
 
@@ -45,6 +44,12 @@ class FieldSource:
     """`series` and `frame` pick one field out of files that hold several."""
     problem: str = ""
     """Why it is already known that the field cannot be read."""
+    companions: tuple[str, ...] = ()
+    """Further files that the first one's metadata draws on."""
+
+    @property
+    def files(self) -> list[str]:
+        return [*(part.file for part in self.parts), *self.companions]
 
     @property
     def file(self) -> str:

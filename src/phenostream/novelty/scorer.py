@@ -1,7 +1,8 @@
 """A fitted scorer."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
+from typing import Protocol
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Scorer:
         return [name for name, spread in zip(names, self.space.spread, strict=False) if not spread]
 
     def to_bytes(self) -> bytes:
-        return archive.pack({"method": self.method, "names": self.names}, asdict(self.space) | self.model)
+        return archive.pack({"method": self.method, "names": self.names}, vars(self.space) | self.model)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Scorer":
@@ -49,3 +50,22 @@ def fit_scorer(method: str, names: Sequence[str], controls: np.ndarray, outliers
     merged, values = average_directions(names, controls)
     space = fit_space(merged, values)
     return Scorer(method, tuple(names), space, METHODS[method].fit(space.whiten(values), outliers))
+
+
+class Novelty(Protocol):
+    """Where fitting and scoring are done: in this process, or by the novelty service."""
+
+    def fit(self, method: str, names: Sequence[str], controls: np.ndarray, outliers: float) -> Scorer: ...
+
+    def adopt(self, scorer: Scorer) -> Scorer:
+        """The same scorer, doing its scoring there."""
+
+
+class _InProcess:
+    fit = staticmethod(fit_scorer)
+
+    def adopt(self, scorer: Scorer) -> Scorer:
+        return scorer
+
+
+IN_PROCESS: Novelty = _InProcess()

@@ -1,9 +1,11 @@
 """The tiling stage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from phenostream import archive
 from phenostream.errors import InputError
 from phenostream.images.field import Field, nuclei_channel
 from phenostream.tiling import illumination, quality
@@ -33,6 +35,18 @@ class TiledField:
     brightness: float | None = None
     """Of a typical nucleus, in counts above the background."""
     focus: float | None = None
+
+    def to_bytes(self) -> bytes:
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        facts = {name: value for name, value in vars(self).items() if name not in arrays}
+        return archive.pack(facts | {"tiles": list(map(astuple, self.tiles))}, arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "TiledField":
+        facts, arrays = archive.unpack(data)
+        facts["tiles"] = [Tile(tuple(box), tuple(core)) for box, core in facts["tiles"]]
+        values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in (facts | arrays).items()}
+        return cls(**values)
 
     def corrected(self, tile: Tile, channel: int) -> np.ndarray:
         """One channel of a tile as float32 counts above the background, evenly lit."""

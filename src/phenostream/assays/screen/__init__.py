@@ -1,1 +1,29 @@
 """The `screen` assay: cells that differ from their plate's negative controls, and wells ranked by them."""
+
+from typing import Any
+
+from phenostream.assays import Assay, Step
+from phenostream.assays.screen import plan, route
+from phenostream.assays.screen.settings import Settings
+from phenostream.tiling import TiledField
+
+
+def _summarise(*arguments: Any) -> None:
+    from phenostream.assays.screen.summary import summarise  # Workers have no use for pandas and pyarrow.
+
+    summarise(*arguments)
+
+
+ASSAY = Assay(
+    name="screen",
+    settings=Settings,
+    route=(
+        Step("tiling", route.tile, TiledField.from_bytes),
+        Step("detection", lambda tiled, recipe: route.measure_tiled(tiled), route.Measured.from_bytes),
+    ),
+    read_sheet=plan.read_sheet,
+    check=plan.check,
+    plan=plan.plan,
+    place=plan.place,
+    summarise=_summarise,
+)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.screen.plate import Load
-from phenostream.assays.screen.qc import Record
+from phenostream.records import Record
 from phenostream.report import pictures
 
 CELLS_SHOWN = 8

@@ -3,20 +3,64 @@
 from collections import Counter
 from dataclasses import replace
 from itertools import groupby, islice
+from pathlib import Path
 
-from phenostream.assays.screen.reference import FEWEST_WELLS
+from phenostream.assays import Recipe
+from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
+from phenostream.assays.screen.route import flat_field
 from phenostream.assays.screen.settings import Settings
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.field import Field, nuclei_channel
-from phenostream.images.platemap import Well
+from phenostream.images.platemap import Well, read_platemap
 from phenostream.images.plates import lay_out, match_plates
 from phenostream.images.sources import FieldSource, read_field
+from phenostream.novelty import IN_PROCESS
+from phenostream.tiling.stage import check_flat_field
 
 _PATTERN_HINT = r"give --pattern, such as '(?P<well>[A-P]\d+)_s(?P<site>\d+)_(?P<channel>\w+)'"
 
 
-def place_fields(inventory: Inventory, platemap: list[Well]) -> tuple[list[FieldSource], dict[str, str]]:
+def read_sheet(path: Path | None) -> list[Well]:
+    if path is None:
+        raise InputError("a screen needs a plate map")
+    return read_platemap(path)
+
+
+def check(recipe: Recipe, platemap: list[Well]) -> None:
+    if unknown := set(recipe.models) - {"reference", "flat_field"}:
+        raise InputError(f"a screen takes no {min(unknown)} model")
+    if not saved_reference(recipe, IN_PROCESS) and "reference" not in recipe.on_server:
+        _check_controls(platemap)
+
+
+def plan(
+    inventory: Inventory, recipe: Recipe, platemap: list[Well], whole: bool
+) -> tuple[list[FieldSource], dict[str, str]]:
+    fields, unused = _place_fields(inventory, platemap)
+    if whole:
+        if "reference" not in {*recipe.models, *recipe.on_server}:
+            _check_controls(platemap, fields)
+        for sample in _check_channels(inventory, fields, recipe.settings):
+            if (flat := flat_field(recipe)) is not None:
+                check_flat_field(flat, sample.pixels)
+    return fields, unused
+
+
+def place(source: FieldSource, platemap: list[Well]) -> str:
+    if not source.well:
+        raise InputError(f"cannot tell the well from the name {source.file}; give it with the field")
+    listed = {well.plate for well in platemap} - {""}
+    if not listed or source.plate in listed:
+        return source.plate or "plate"
+    if len(listed) == 1 and not source.plate:
+        return listed.pop()
+    raise InputError(
+        f"the plate {source.plate!r} is not in the plate map; give one of: {', '.join(sorted(listed)[:8])}"
+    )
+
+
+def _place_fields(inventory: Inventory, platemap: list[Well]) -> tuple[list[FieldSource], dict[str, str]]:
     """The fields that have a well, under the map's plate names, and the files that are not used."""
     placed = [field for field in inventory.fields if field.well]
     if not placed:
@@ -27,7 +71,7 @@ def place_fields(inventory: Inventory, platemap: list[Well]) -> tuple[list[Field
     return [replace(field, plate=names[field.plate]) for field in placed], inventory.unused | lost
 
 
-def check_controls(platemap: list[Well], fields: list[FieldSource] | None = None) -> None:
+def _check_controls(platemap: list[Well], fields: list[FieldSource] | None = None) -> None:
     """Without `fields`, only that the map marks enough of them."""
     if not any(well.control == "negative" for well in platemap):
         raise InputError("the plate map marks no negative controls; add a `control` column that says `negative`")
@@ -42,7 +86,7 @@ def check_controls(platemap: list[Well], fields: list[FieldSource] | None = None
             )
 
 
-def check_channels(inventory: Inventory, fields: list[FieldSource], settings: Settings) -> list[Field]:
+def _check_channels(inventory: Inventory, fields: list[FieldSource], settings: Settings) -> list[Field]:
     """Read a field of each plate, so that a wrong `--nuclei` or missing `--axes` stops the run at once."""
     samples: list[Field] = []
     for _, group in groupby(sorted(fields, key=lambda field: field.plate), lambda field: field.plate):

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from phenostream.assays.screen import reference as normal
-from phenostream.assays.screen.qc import Record
+from phenostream.assays.screen.qc import check_plate
 from phenostream.assays.screen.reference import Fit, Reference
 from phenostream.assays.screen.route import Measured
 from phenostream.assays.screen.settings import Settings
 from phenostream.images.platemap import Well
+from phenostream.images.plates import lay_out
 from phenostream.novelty import fit_scorer
+from phenostream.records import Record
 from phenostream.stats.proportions import wilson
 
 Load = Callable[[str], Measured]
@@ -45,6 +47,15 @@ class Plate:
     def usable_controls(self) -> list[str]:
         negatives = (name for name, well in self.wells.items() if well.control == "negative")
         return [well for well in negatives if self.cells(well) >= normal.FEWEST_CELLS_IN_A_WELL]
+
+
+def group_plates(records: list[Record], platemap: list[Well]) -> list[Plate]:
+    """The plates in order, each with its fields in order and checked."""
+    by_plate = defaultdict(list)
+    for record in sorted(records, key=lambda record: record.source.field):
+        by_plate[record.source.plate].append(record)
+    layout = lay_out(platemap, {(record.source.plate, record.source.well) for record in records})
+    return [Plate.of(name, layout.get(name, {}), check_plate(by_plate[name])) for name in layout | by_plate]
 
 
 @dataclass(frozen=True)
@@ -149,7 +160,7 @@ def well_row(plate: Plate, well: str, scores: np.ndarray, basis: Basis) -> dict[
         outliers = int((scores > reference.cutoff).sum())
         row["outlier_fraction"] = outliers / len(scores)
         row["outlier_low"], row["outlier_high"] = wilson(outliers, len(scores))
-        row["effect"] = float(np.log2(scores.astype(np.float64)).mean()) - reference.null.mean
+        row["effect"] = reference.effect(scores)
         row["distance"] = float(np.minimum(scores, np.quantile(scores, 0.95)).mean()) / 2**reference.null.mean
     if status == "ok" and not reference:
         reasons.append(basis.note)

@@ -1,34 +1,16 @@
 """Which fields of a plate are fit to be scored. Each is judged beside the plate's other fields."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from phenostream.assays.screen.route import Outcome
-from phenostream.images.sources import FieldSource
+from phenostream.records import Outcome, Record
 
 LEAST_FOCUS = 0.8
 """As a share of the plate's median."""
 MOST_SATURATION = 0.5
 """Clipped pixels as a share of the nuclei's area, above the plate's median."""
-
-
-@dataclass(frozen=True)
-class Record:
-    """A field that has ended."""
-
-    source: FieldSource
-    outcome: Outcome
-    key: str = ""
-    """Where its measurements are stored. Empty if it failed."""
-    qc: str = ""
-    """`pass`, `out_of_focus` or `saturated`; empty where there is nothing to judge."""
-
-    @property
-    def counts(self) -> bool:
-        """Whether its number of cells, which may be none, says something about the well."""
-        return self.qc == "pass" or self.outcome.status == "empty"
 
 
 def check_plate(records: list[Record]) -> list[Record]:

@@ -1,15 +1,14 @@
 """What is normal: a scorer fitted on negative controls, calibrated on control wells that it did not see."""
 
-import hashlib
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
+from phenostream.assays import Recipe
 from phenostream.errors import InputError
-from phenostream.novelty import Scorer, fit_scorer
+from phenostream.models.bundle import Model
+from phenostream.novelty import Novelty, Scorer, fit_scorer
 from phenostream.stats.replicates import Null
 
 FORMAT_VERSION = 1
@@ -18,7 +17,8 @@ FEWEST_CELLS = 100
 FEWEST_CELLS_IN_A_WELL = 10
 MOST_CELLS = 50_000
 FOLDS = 8
-FILES = ("manifest.json", "scorer.safetensors")
+TASK = "screen-reference"
+_ARRAYS = "scorer.safetensors"
 
 Fit = Callable[[str, Sequence[str], np.ndarray, float], Scorer]
 
@@ -35,6 +35,9 @@ class Reference:
     """For each control well, a fit without it. Not saved."""
     excluded: tuple[str, ...] = ()
     """Control wells that are nothing like the others, and were left out. Not saved."""
+
+    def effect(self, scores: np.ndarray) -> float:
+        return float(np.log2(scores.astype(np.float64)).mean()) - self.null.mean
 
 
 def enough(controls: dict[str, np.ndarray]) -> bool:
@@ -94,48 +97,36 @@ def _strays(scores: dict[str, np.ndarray]) -> set[str]:
     return {well for well, median in zip(scores, medians, strict=True) if median > np.median(tails)}
 
 
-def reference_files(reference: Reference) -> dict[str, bytes]:
-    arrays = reference.scorer.to_bytes()
+def reference_model(reference: Reference) -> Model:
     manifest = {
         "format_version": FORMAT_VERSION,
-        "task": "screen-reference",
+        "task": TASK,
         "scorer": reference.scorer.method,
         "control_outliers": reference.control_outliers,
         "cutoff": reference.cutoff,
         "null": asdict(reference.null),
         "cells_per_field": reference.cells_per_field,
-        "files": {FILES[1]: hashlib.sha256(arrays).hexdigest()},
     }
-    return {FILES[0]: json.dumps(manifest, indent=1).encode(), FILES[1]: arrays}
+    return Model.of(manifest, {_ARRAYS: reference.scorer.to_bytes()})
 
 
-def read_reference_files(folder: Path) -> dict[str, bytes]:
-    """From a reference's folder, or from the folder of results that holds it."""
-    if (folder / "reference").is_dir():
-        folder /= "reference"
+def parse_reference(model: Model) -> Reference:
+    model.expect(TASK, FORMAT_VERSION)
+    manifest = model.manifest
     try:
-        return {name: (folder / name).read_bytes() for name in FILES}
-    except OSError as error:
-        raise InputError(f"--reference {folder}: cannot read {Path(error.filename).name}: {error.strerror}") from error
-
-
-def parse_reference(files: dict[str, bytes]) -> Reference:
-    try:
-        manifest = json.loads(files[FILES[0]])
-        if manifest["task"] != "screen-reference":
-            raise InputError(f"the reference is a model for {manifest['task']}, not one that `screen` saved")
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError("the reference was saved by a newer Phenostream; upgrade to use it")
-        if hashlib.sha256(files[FILES[1]]).hexdigest() != manifest["files"][FILES[1]]:
-            raise InputError(f"the reference is damaged: {FILES[1]} does not match its manifest")
         return Reference(
-            scorer=Scorer.from_bytes(files[FILES[1]]),
+            scorer=Scorer.from_bytes(model.files[_ARRAYS]),
             control_outliers=float(manifest["control_outliers"]),
             cutoff=float(manifest["cutoff"]),
             null=Null(**manifest["null"]),
             cells_per_field=float(manifest["cells_per_field"]),
         )
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"the reference is damaged ({type(error).__name__}: {error})") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"the reference is damaged ({error})") from error
+
+
+def saved_reference(recipe: Recipe, novelty: Novelty) -> Reference | None:
+    if "reference" not in recipe.models:
+        return None
+    reference = parse_reference(recipe.models["reference"])
+    return replace(reference, scorer=novelty.adopt(reference.scorer))

@@ -1,43 +1,24 @@
 """One field's way through the stages, and what is kept of it."""
 
 import io
+import tempfile
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import tifffile
 
 from phenostream import archive
+from phenostream.assays import Recipe
 from phenostream.detection import detect_cells
+from phenostream.errors import InputError
 from phenostream.images.field import Field
+from phenostream.images.sources import read_flat_field
+from phenostream.models.bundle import Model
+from phenostream.records import Outcome
 from phenostream.report.previews import make_previews
 from phenostream.tiling import TiledField, tile_field
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How a field ended, and its row of `fields.csv`."""
-
-    status: str
-    reason: str = ""
-    objects: int = 0
-    whole_cells: int = 0
-    """Objects that the border does not cut."""
-    channels: tuple[str, ...] = ()
-    nuclei: str = ""
-    width: int | None = None
-    height: int | None = None
-    z_planes: int | None = None
-    pixel_size_um: float | None = None
-    nucleus_diameter: float | None = None
-    coverage: float | None = None
-    """The share of pixels in nuclei."""
-    focus: float | None = None
-    saturation: float | None = None
-
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> "Outcome":
-        return cls(**{**values, "channels": tuple(values["channels"])})
 
 
 @dataclass(frozen=True)
@@ -66,8 +47,21 @@ class Measured:
         return cls(Outcome.from_dict(description["outcome"]), tuple(description["feature_names"]), **arrays)
 
 
-def measure_field(field: Field, nuclei: str | None, flat: np.ndarray | None) -> Measured:
-    return measure_tiled(tile_field(field, nuclei, flat))
+@lru_cache(maxsize=4)
+def _gains(flat_field: Model, axes: str | None) -> np.ndarray:
+    if flat_field.task != "flat-field":
+        raise InputError(f"--flat-field is a {flat_field.task}, not an image")
+    with tempfile.TemporaryDirectory() as folder:
+        flat_field.save(Path(folder))
+        return read_flat_field(Path(folder, *flat_field.files), axes)
+
+
+def flat_field(recipe: Recipe) -> np.ndarray | None:
+    return _gains(recipe.models["flat_field"], recipe.settings.axes) if "flat_field" in recipe.models else None
+
+
+def tile(field: Field, recipe: Recipe) -> TiledField:
+    return tile_field(field, recipe.settings.nuclei, flat_field(recipe))
 
 
 def measure_tiled(tiled: TiledField) -> Measured:

@@ -15,6 +15,11 @@ class Settings:
     control_outliers: float = 0.05
     fdr: float = 0.05
 
+    @property
+    def for_fields(self) -> tuple:
+        """Those on which a field's measurements depend. The others only change the summary."""
+        return "screen", self.nuclei
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "axes", check_axes(self.axes))
         if self.scorer not in METHODS:

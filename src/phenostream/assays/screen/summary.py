@@ -1,8 +1,7 @@
 """The summary of a screen: from ended fields to every file of the results. One plate is in memory at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,25 @@ import numpy as np
 import pandas as pd
 
 from phenostream import results
+from phenostream.assays import Job, Progress
 from phenostream.assays.screen import hits
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.gallery import Gallery, Pick, pick_cells
 from phenostream.assays.screen.objects import ObjectWriter
-from phenostream.assays.screen.plate import Basis, Load, Plate, choose_basis, distinguishing, score_field, well_row
-from phenostream.assays.screen.qc import Record, check_plate
+from phenostream.assays.screen.plate import (
+    Basis,
+    Load,
+    Plate,
+    choose_basis,
+    distinguishing,
+    group_plates,
+    score_field,
+    well_row,
+)
 from phenostream.assays.screen.reference import Fit, Reference
 from phenostream.assays.screen.settings import Settings
-from phenostream.images.platemap import Well
-from phenostream.images.plates import lay_out
-from phenostream.novelty import fit_scorer
+from phenostream.novelty import Novelty
+from phenostream.records import Record
 from phenostream.report.page import write_report
 
 WELL_COLUMNS = [
@@ -41,26 +48,6 @@ WELL_COLUMNS = [
 ]
 
 
-@dataclass(frozen=True)
-class Screen:
-    """Everything about a run but its fields."""
-
-    settings: Settings
-    platemap: list[Well]
-    reference: Reference | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
-    """For `run.json`: `settings` and `models` beyond those above, and `unused` files."""
-
-
-def group_plates(records: list[Record], platemap: list[Well]) -> list[Plate]:
-    """The plates in order, each with its fields in order and checked."""
-    by_plate = defaultdict(list)
-    for record in sorted(records, key=lambda record: record.source.field):
-        by_plate[record.source.plate].append(record)
-    layout = lay_out(platemap, {(record.source.plate, record.source.well) for record in records})
-    return [Plate.of(name, layout.get(name, {}), check_plate(by_plate[name])) for name in layout | by_plate]
-
-
 def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], fdr: float) -> pd.DataFrame:
     numbers = dict.fromkeys(("dose", *WELL_COLUMNS[WELL_COLUMNS.index("cell_loss") : WELL_COLUMNS.index("hit")]), float)
     wells = hits.call_hits(pd.DataFrame(rows, columns=WELL_COLUMNS).astype(numbers), baselines, fdr)
@@ -71,16 +58,9 @@ def baseline(reference: Reference) -> hits.Baseline:
     return hits.Baseline(reference.null, reference.control_outliers, tuple(reference.held_out))
 
 
-def summarise(
-    screen: Screen,
-    records: list[Record],
-    load: Load,
-    folder: Path,
-    fit: Fit = fit_scorer,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> None:
-    """Write the results into `folder`, which is empty."""
-    plates = group_plates(records, screen.platemap)
+def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty: Novelty, progress: Progress) -> None:
+    settings, saved = job.recipe.settings, normal.saved_reference(job.recipe, novelty)
+    plates = group_plates(records, job.sheet)
     records = [record for plate in plates for records in plate.records.values() for record in records]
     examples = {record.outcome.channels: record.key for record in records if record.outcome.status == "ok"}
     names = list(dict.fromkeys(name for key in examples.values() for name in load(key).feature_names))
@@ -91,18 +71,18 @@ def summarise(
     pool = _ControlPool(sum(len(plate.usable_controls) for plate in plates))
     with ObjectWriter(folder / "objects.parquet", names) as objects:
         for plate in plates:
-            basis = choose_basis(plate, load, screen.settings, screen.reference, fit)
+            basis = choose_basis(plate, load, settings, saved, novelty.fit)
             for well in plate.wells | plate.records:
                 row, pick = _score_well(plate, well, basis, load, objects, folder / "masks")
                 rows += [row] if row else []
                 picks |= {(plate.name, well): pick} if pick else {}
-                progress(len(rows), sum(len(each.wells) for each in plates))
+                progress("Scoring wells", len(rows), sum(len(each.wells) for each in plates))
             descriptions[plate.name] = _describe(plate, basis)
             if basis.reference:
                 baselines[plate.name] = baseline(basis.reference)
                 pool.add(plate.name, basis)
 
-    wells = well_table(rows, baselines, screen.settings.fdr)
+    wells = well_table(rows, baselines, settings.fdr)
     for name, on_plate in wells.groupby("Metadata_Plate", sort=False):
         descriptions[name] |= hits.plate_quality(on_plate)
     tables = {
@@ -111,10 +91,9 @@ def summarise(
         "treatments": hits.pool_treatments(wells),
         "curves": hits.dose_curves(wells),
     }
-    if reference := pool.reference(screen, fit):
-        for name, data in normal.reference_files(reference).items():
-            results.write_bytes(folder / "reference" / name, data)
-    run = _run_record(screen, tables, list(descriptions.values()))
+    if reference := pool.reference(settings, novelty.fit) or saved:
+        normal.reference_model(reference).save(folder / "reference")
+    run = _run_record(job, tables, list(descriptions.values()))
     results.write_tables(folder, tables, run)
     write_report(folder / "report.html", run, tables, Gallery(picks, load).draw(wells))
 
@@ -159,12 +138,12 @@ class _ControlPool:
             self._controls |= {f"{plate}/{well}": normal.thin(c, self._wells) for well, c in basis.controls.items()}
             self._densities.append(basis.reference.cells_per_field)
 
-    def reference(self, screen: Screen, fit: Fit) -> Reference | None:
-        first, settings = self._first, screen.settings
+    def reference(self, settings: Settings, fit: Fit) -> Reference | None:
+        first = self._first
         if first and len(self._densities) == 1 and first.source == "controls":
             return first.reference
         if not first or not normal.enough(self._controls):
-            return screen.reference
+            return None
         density = float(np.median(self._densities))
         return normal.fit_reference(
             first.names, self._controls, settings.scorer, settings.control_outliers, density, fit
@@ -210,14 +189,15 @@ def _with_extras(wells: pd.DataFrame, plates: list[Plate]) -> pd.DataFrame:
     return joined.loc[:, ~joined.columns.duplicated()]
 
 
-def _run_record(screen: Screen, tables: dict[str, pd.DataFrame], plates: list[dict[str, Any]]) -> dict[str, Any]:
+def _run_record(job: Job, tables: dict[str, pd.DataFrame], plates: list[dict[str, Any]]) -> dict[str, Any]:
     fields, wells = tables["fields"], tables["wells"]
     with_cells = set(fields.loc[fields["status"] == "ok", "Metadata_Plate"])
     z_primes = [plate["z_prime"] for plate in plates if plate.get("z_prime") is not None]
     return {
         "assay": "screen",
-        "settings": asdict(screen.settings) | screen.facts.get("settings", {}),
-        "models": screen.facts.get("models", {}),
+        "settings": asdict(job.recipe.settings),
+        "origin": dict(sorted(job.origin.items())),
+        "models": {role: model.digest for role, model in sorted(job.recipe.models.items())},
         "summary": {
             "fields": len(fields),
             "failed_fields": int((fields["status"] == "failed").sum()),
@@ -231,5 +211,5 @@ def _run_record(screen: Screen, tables: dict[str, pd.DataFrame], plates: list[di
             ],
         },
         "plates": plates,
-        "unused": screen.facts.get("unused", {}),
+        "unused": dict(sorted(job.unused.items())),
     }

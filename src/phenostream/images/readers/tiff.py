@@ -62,7 +62,8 @@ def _losses() -> Iterator[list[str]]:
 def _companions(ome: ElementTree.Element | None, path: Path) -> tuple[str, ...]:
     if ome is None:
         return ()
-    names = {tag.get("FileName", "") for tag in ome.iterfind(".//{*}UUID") if tag.text != ome.get("UUID")}
+    tags = [tag for tag in ome.iter() if tag.get("FileName") and (not tag.text or tag.text != ome.get("UUID"))]
+    names = {tag.attrib["FileName"] for tag in tags if tag.tag.endswith("UUID")}
     if any(re.search(r"[/\\:]", name) for name in names):
         raise InputError("its metadata points to files outside its own folder")
     return tuple(sorted(names - {"", path.name}))

@@ -175,7 +175,8 @@ function start() {
     ["Fields", whole(summary.fields)], ["Left out", whole(summary.failed_fields + summary.qc_failed_fields)],
     [plates.length > 1 ? "Median Z′" : "Z′", fixed(summary.z_prime)],
   ]));
-  fill($("warnings"), plates.filter((p) => p.note).slice(0, 20).map((p) => el("p", { class: "warning" }, `Plate ${p.plate}: ${p.note}.`)));
+  const watching = data.run.origin.state && el("p", { class: "warning" }, "The folder is still being watched, so these results will change.");
+  fill($("warnings"), watching || null, plates.filter((p) => p.note).slice(0, 20).map((p) => el("p", { class: "warning" }, `Plate ${p.plate}: ${p.note}.`)));
   const scored = plates.find((plate) => plate.scorer);
   if (scored) $("method").textContent =
     `Each cell's score is its distance (${scored.scorer}) from the negative controls. The cutoff makes outliers of ` +

@@ -1,0 +1,1 @@
+"""Phenostream as services: the `phenostream-serve` command."""

@@ -1,0 +1,3 @@
+from phenostream_services.cli import main
+
+main()

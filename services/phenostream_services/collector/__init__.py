@@ -1,0 +1,26 @@
+"""The collector: records each field's end in the ledger, and summarises a run when its last field is in."""
+
+from phenostream_services.collector.cleaning import clean
+from phenostream_services.collector.intake import Intake
+from phenostream_services.collector.provisional import Provisional
+from phenostream_services.collector.remote_novelty import RemoteNovelty
+from phenostream_services.collector.summaries import Summaries
+from phenostream_services.platform.bus import DEAD_LETTERS
+from phenostream_services.platform.service import Service
+
+__all__ = ["mount"]
+
+
+def mount(service: Service) -> None:
+    novelty = RemoteNovelty(service)
+    provisional, summaries = Provisional(service, novelty), Summaries(service, novelty)
+    intake = Intake(service.ledger, service.store, provisional.note, summaries.wake.set)
+
+    def chores() -> None:
+        summaries.start_ready_runs()
+        clean(service.ledger, service.store)
+
+    service.consume_stage("collector", intake.on_field, threads=4)
+    service.consume(DEAD_LETTERS, intake.on_dead_letter, threads=1)
+    service.every(0.5, chores, summaries.wake)
+    service.every(5, provisional.update, provisional.wake)

@@ -1,0 +1,108 @@
+"""Recording how fields end. The first word on a field counts, and a repeat changes nothing."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from sqlalchemy import Connection, Row, bindparam
+
+from phenostream.v1.fields_pb2 import DeadMessage, FieldTask, Outcome
+from phenostream_services.platform import keys, observability
+from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.runs import ACTIVE, RUN, THIS_FIELD
+from phenostream_services.platform.schema import dead_letters, fields, runs
+from phenostream_services.platform.store import Store, delete_folder
+
+_SAME_DATA = fields.update().where(THIS_FIELD, fields.c.key == bindparam("field_key"))
+_END = _SAME_DATA.where(fields.c.status == "pending")
+_COUNT = (
+    runs.update()
+    .where(runs.c.id == bindparam("run"))
+    .values(ended=runs.c.ended + bindparam("more"), failed=runs.c.failed + bindparam("more_failed"))
+    .returning(runs.c.state, runs.c.accepted, runs.c.ended)
+)
+
+
+@dataclass(frozen=True)
+class Intake:
+    ledger: Ledger
+    store: Store
+    field_ended: Callable[[FieldTask], None]
+    run_ready: Callable[[], None]
+
+    def on_field(self, payload: bytes) -> list[tuple[str, bytes]]:
+        task = FieldTask.FromString(payload)
+        if not task.run_id:
+            raise ValueError("the message names no run")
+        if task.HasField("outcome"):
+            with self.ledger.transaction() as connection:
+                run = self._end(connection, task)
+            self._after(task, run)
+        elif task.score.cells:
+            scored = _SAME_DATA.where(fields.c.reference == task.reference)
+            self.ledger.change(scored, **_naming(task), score=task.score.SerializeToString())
+        return []
+
+    def on_dead_letter(self, payload: bytes) -> list[tuple[str, bytes]]:
+        letter = DeadMessage.FromString(payload)
+        try:
+            task = FieldTask.FromString(letter.payload)
+        except DecodeError:
+            task = FieldTask()
+        keep = self.ledger.insert(dead_letters).on_conflict_do_nothing()
+        row: dict[str, Any] = {
+            "id": hashlib.sha256(payload).hexdigest()[:16],
+            "project": task.project if task.run_id else "",
+            "run_id": task.run_id or None,
+            "field": task.source.field if task.run_id else "",
+            "topic": letter.topic,
+            "payload": letter.payload,
+            "reason": letter.reason.replace("\0", ""),
+            "created": time.time(),
+        }
+        if not task.run_id:
+            self.ledger.change(keep, **row)
+        elif letter.topic.startswith("novelty"):  # Only its provisional score is lost.
+            self.on_field(letter.payload)
+        else:
+            task.outcome.CopyFrom(Outcome(status="failed", reason=row["reason"]))
+            with self.ledger.transaction() as connection:
+                if run := self._end(connection, task):
+                    connection.execute(keep, row)
+            self._after(task, run)
+        return []
+
+    def _end(self, connection: Connection, task: FieldTask) -> Row | None:
+        """The run's counts, if this is what ended the field."""
+        failed = task.outcome.status == "failed"
+        run = connection.execute(_COUNT, {"run": task.run_id, "more": 1, "more_failed": int(failed)}).first()
+        values = {
+            "status": task.outcome.status,
+            "outcome": task.outcome.SerializeToString(),
+            "result": "" if failed else task.input,
+            "reference": task.reference,
+            "score": task.score.SerializeToString(),
+        }
+        if run and connection.execute(_END, _naming(task) | values).rowcount:
+            return run
+        connection.rollback()
+        return None
+
+    def _after(self, task: FieldTask, run: Row | None) -> None:
+        if run:
+            observability.FIELDS.labels(task.assay, task.outcome.status).inc()
+            self.field_ended(task)
+            if run.state == "sealed" and run.ended == run.accepted:
+                self.run_ready()
+        # A straggler may have written its output after the run was cleaned up or deleted.
+        elif (late := self.ledger.row(RUN, run=task.run_id)) is None:
+            delete_folder(self.store, keys.run(task.project, task.run_id))
+        elif late.state not in ACTIVE:
+            self.ledger.change(runs.update().where(runs.c.id == late.id).values(needs_cleaning=True))
+
+
+def _naming(task: FieldTask) -> dict[str, str]:
+    return {"run": task.run_id, "field": task.source.field, "field_key": task.field_key}

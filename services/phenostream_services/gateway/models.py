@@ -1,0 +1,63 @@
+"""A project's models."""
+
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Row, select
+
+from phenostream.models.bundle import Model
+from phenostream.v1 import gateway_pb2 as api
+from phenostream.v1.fields_pb2 import Part
+from phenostream_services.gateway.admission import check_text
+from phenostream_services.platform import keys
+from phenostream_services.platform.config import Config
+from phenostream_services.platform.faults import Invalid, NotFound
+from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.pieces import at_most, base_name, check_size
+from phenostream_services.platform.schema import models
+from phenostream_services.platform.store import Store, put
+
+
+def _message(row: Row) -> api.Model:
+    return api.Model(name=row.name, digest=row.digest, task=row.task, created=row.created)
+
+
+@dataclass(frozen=True)
+class Models:
+    config: Config
+    ledger: Ledger
+    store: Store
+
+    def upload(self, project: str, name: str, files: Iterable[Part], pieces: Iterable[bytes]) -> api.Model:
+        check_text(name=name)
+        sizes = {base_name(part.file): part.size for part in files}
+        if not name or "@" in name or not 0 < len(sizes) <= 32:
+            raise Invalid("a model has a name without @, and from 1 to 32 files")
+        check_size(sum(sizes.values()), self.config.max_model_bytes)
+        data, contents, start = b"".join(at_most(self.config.max_model_bytes, pieces)), {}, 0
+        if len(data) != sum(sizes.values()) or min(sizes.values()) < 0:
+            raise Invalid("the data sent is not the sum of the files' sizes")
+        for file, size in sizes.items():
+            contents[file], start = data[start : start + size], start + size
+        model, now = Model(contents), time.time()
+        row = {"project": project, "name": name, "digest": model.digest, "task": model.task, "created": now}
+        put(self.store, keys.model(project, model.digest), model.to_bytes())
+        latest = self.ledger.insert(models).values(row)
+        self.ledger.change(latest.on_conflict_do_update(list(models.primary_key), set_={"created": now}))
+        return api.Model(name=name, digest=model.digest, task=model.task, created=now)
+
+    def listed(self, project: str) -> list[api.Model]:
+        newest = select(models).where(models.c.project == project).order_by(models.c.created.desc())
+        return list(map(_message, self.ledger.rows(newest)))
+
+    def digest(self, project: str, wanted: str) -> str:
+        """Of `name@digest`, where the digest may be cut short, or of the latest upload called `name`."""
+        check_text(model=wanted)
+        name, _, start = wanted.partition("@")
+        named = select(models.c.digest).where(models.c.project == project, models.c.name == name)
+        row = self.ledger.row(named.where(models.c.digest.startswith(start)).order_by(models.c.created.desc()))
+        if not row or not re.fullmatch("[0-9a-f]*", start):
+            raise NotFound(f"the project has no model {wanted}")
+        return str(row.digest)

@@ -1,0 +1,1 @@
+"""What every service stands on: settings, bus, object store, ledger, worker loop, access and metrics."""

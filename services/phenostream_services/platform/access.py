@@ -1,0 +1,91 @@
+"""Tokens. A project's are stored as digests; the stage services share one of their own."""
+
+import hashlib
+import hmac
+import logging
+import os
+import re
+import secrets
+import time
+from functools import lru_cache
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import insert, select
+
+from phenostream.errors import InputError
+from phenostream_services.platform.config import Config, reveal
+from phenostream_services.platform.faults import Unauthenticated
+from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.schema import tokens
+
+log = logging.getLogger(__name__)
+REVOKED_WITHIN_SECONDS = 5
+ID_LENGTH = 12
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _bearer(authorization: str) -> str:
+    scheme, _, token = authorization.partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("a token is needed: send `Authorization: Bearer TOKEN`, or set PHENOSTREAM_TOKEN")
+    return token.strip()
+
+
+def _secret_file(path: Path) -> str:
+    """What the file holds. It is made on first use, for its owner alone."""
+    with FileLock(f"{path}.lock"):
+        if not path.exists() or not path.stat().st_size:
+            with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(f"phs_{secrets.token_urlsafe(32)}\n")
+        return path.read_text().strip()
+
+
+class Tokens:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._recent = lru_cache(maxsize=1024)(self._look_up)
+
+    def create(self, project: str, token: str | None = None) -> str:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", project):
+            raise InputError(f"the project name {project!r} is not up to 63 lower-case letters, digits, - and _")
+        token = token or f"phs_{secrets.token_urlsafe(32)}"
+        self._ledger.change(insert(tokens).values(digest=_digest(token), project=project, created=time.time()))
+        return token
+
+    def create_first(self, home: Path) -> None:
+        """Only for a ledger that never had a token: revoking them all does not bring this one back."""
+        if not self._ledger.row(select(tokens).limit(1)):
+            self.create("default", _secret_file(home / "token"))
+            log.info("made a token for the project `default`; it is in %s", home / "token")
+
+    def listed(self) -> list[tuple[str, str, float]]:
+        rows = self._ledger.rows(select(tokens).where(tokens.c.project != "").order_by(tokens.c.created))
+        return [(row.digest[:ID_LENGTH], row.project, row.created) for row in rows]
+
+    def revoke(self, token_id: str) -> None:
+        chosen = tokens.c.digest.startswith(token_id, autoescape=True)
+        if len(token_id) != ID_LENGTH or not self._ledger.change(tokens.update().where(chosen).values(project="")):
+            raise InputError(f"no token has the id {token_id}; `token list` shows them")
+
+    def project(self, authorization: str) -> str:
+        return self._recent(_digest(_bearer(authorization)), time.monotonic() // REVOKED_WITHIN_SECONDS)
+
+    def _look_up(self, digest: str, period: float) -> str:
+        row = self._ledger.row(select(tokens.c.project).where(tokens.c.digest == digest))
+        if not row or not row.project:
+            raise Unauthenticated("the token is not known")
+        return str(row.project)
+
+
+def service_token(config: Config) -> str:
+    return reveal(config.service_token) or _secret_file(config.home / "service-token")
+
+
+def check_service_token(expected: str, authorization: str) -> str:
+    if not hmac.compare_digest(_digest(_bearer(authorization)), _digest(expected)):
+        raise Unauthenticated("this API needs the service token")
+    return ""

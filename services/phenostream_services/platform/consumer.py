@@ -1,0 +1,117 @@
+"""The worker loop: consuming, retrying, dead letters, metrics and draining, for every service."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+
+from google.protobuf.message import DecodeError
+
+from phenostream.v1.fields_pb2 import DeadMessage, FieldTask
+from phenostream.workers import Crash
+from phenostream_services.platform import observability
+from phenostream_services.platform.bus import DEAD_LETTERS, Bus, Delivery
+from phenostream_services.platform.faults import NotFound, Unavailable
+from phenostream_services.platform.store import Store, get, put
+
+log = logging.getLogger(__name__)
+MOST_DEATHS = 3
+
+Handler = Callable[[bytes], list[tuple[str, bytes]]]
+"""From a payload to the messages that follow from it, once its outputs are durable."""
+
+
+def patiently(stop: threading.Event, action: Callable[[], object]) -> bool:
+    """Do it, however long its parts are down. False if the service was stopped first."""
+    delay = 0.2
+    while True:
+        try:
+            action()
+        except Unavailable as error:
+            log.warning("will try again: %s", error)
+            if stop.wait(delay):
+                return False
+            delay = min(2 * delay, 2.0)
+        else:
+            return True
+
+
+def about(payload: bytes) -> dict[str, str]:
+    """The run and field of a message, for the log."""
+    with suppress(DecodeError):
+        task = FieldTask.FromString(payload)
+        return {"run": task.run_id, "field": task.source.field}
+    return {}
+
+
+@dataclass(frozen=True)
+class Consumer:
+    bus: Bus
+    store: Store
+    topic: str
+    handle: Handler
+    threads: int
+    stop: threading.Event
+
+    def run(self) -> None:
+        """Until `stop`. Messages in hand are finished and committed first."""
+        with ThreadPoolExecutor(self.threads, self.topic) as pool:
+            patiently(self.stop, lambda: self._consume(pool))
+
+    def _consume(self, pool: ThreadPoolExecutor) -> None:
+        subscription = self.bus.subscribe(self.topic)
+        finished = True
+        try:
+            while not self.stop.is_set():
+                batch = subscription.poll(4 * self.threads)
+                finished = False
+                # Inherited messages go one at a time, so that a death can be laid at the right one's door.
+                for group in ([each] for each in batch) if any(each.inherited for each in batch) else [batch]:
+                    futures = [pool.submit(self._deliver, delivery) for delivery in group]
+                    while wait(futures, timeout=1).not_done:
+                        subscription.keep_alive()
+                    if not all(future.result() for future in futures):
+                        return
+                finished = True
+        finally:
+            subscription.close(finished)
+
+    def _deliver(self, delivery: Delivery) -> bool:
+        following: list[tuple[str, bytes]] = []
+        handled = patiently(self.stop, lambda: following.extend(self._attempt(delivery)))
+        return handled and (not following or patiently(self.stop, lambda: self.bus.publish(following)))
+
+    def _attempt(self, delivery: Delivery) -> list[tuple[str, bytes]]:
+        stage, start = self.topic.partition(".")[0], time.perf_counter()
+        try:
+            following = self._counting_deaths(delivery) if delivery.inherited else self.handle(delivery.payload)
+        except Unavailable:
+            observability.MESSAGES.labels(stage, "retried").inc()
+            raise
+        except Exception as error:
+            observability.MESSAGES.labels(stage, "dead").inc()
+            log.warning("%s: dead letter", stage, exc_info=True, extra=about(delivery.payload))
+            reason = str(error) if isinstance(error, Crash | NotFound) else f"{type(error).__name__}: {error}"
+            letter = DeadMessage(topic=self.topic, payload=delivery.payload[: 2**19], reason=reason[:1000])
+            return [] if self.topic == DEAD_LETTERS else [(DEAD_LETTERS, letter.SerializeToString())]
+        seconds = time.perf_counter() - start
+        observability.MESSAGES.labels(stage, "handled").inc()
+        observability.HANDLING.labels(stage).observe(seconds)
+        log.info("%s: handled", stage, extra={**about(delivery.payload), "seconds": round(seconds, 3)})
+        return following
+
+    def _counting_deaths(self, delivery: Delivery) -> list[tuple[str, bytes]]:
+        """The mark outlives this process only if the message kills it, as by the container's memory limit."""
+        key, deaths = f"attempts/{delivery.id}", 0
+        with suppress(NotFound):
+            deaths = int(get(self.store, key))
+        try:
+            if deaths >= MOST_DEATHS:
+                raise Crash(f"its service died {deaths} times while handling it")
+            put(self.store, key, b"%d" % (deaths + 1))
+            return self.handle(delivery.payload)
+        finally:
+            self.store.delete([key])

@@ -1,0 +1,35 @@
+"""Where things are in the object store. Everything of a project is under its own prefix."""
+
+import hashlib
+
+from phenostream.v1.fields_pb2 import FieldTask
+
+
+def incoming(project: str) -> str:
+    return f"projects/{project}/incoming"
+
+
+def model(project: str, digest: str) -> str:
+    return f"projects/{project}/models/{digest}"
+
+
+def run(project: str, run_id: str) -> str:
+    return f"projects/{project}/runs/{run_id}"
+
+
+def images(project: str, run_id: str, field_key: str) -> str:
+    return f"{run(project, run_id)}/images/{field_key}"
+
+
+def work(project: str, run_id: str) -> str:
+    return f"{run(project, run_id)}/work"
+
+
+def results(project: str, run_id: str, revision: str = "") -> str:
+    return f"{run(project, run_id)}/results/{revision}".rstrip("/")
+
+
+def output(task: FieldTask, stage: str) -> str:
+    """The same for the same work, so that doing it twice changes nothing."""
+    recipe = hashlib.sha256(repr((task.assay, task.settings, sorted(task.models.items()))).encode()).hexdigest()
+    return f"{work(task.project, task.run_id)}/{task.field_key}-{stage}-{recipe[:16]}"

@@ -1,0 +1,112 @@
+"""A gRPC server with health, reflection, tokens and TLS, whose errors become status codes in one place."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from phenostream.errors import InputError
+from phenostream_services.platform import observability
+from phenostream_services.platform.config import Config
+from phenostream_services.platform.faults import Refusal, Unavailable, for_caller
+
+log = logging.getLogger(__name__)
+MOST_CALLS = 128
+MOST_MESSAGE_BYTES = 20 * 2**20
+
+
+def refuse(method: str, error: Exception) -> Refusal:
+    refusal = for_caller(error)
+    if type(refusal) in (Refusal, Unavailable):
+        log.warning("%s failed: %s", method, error, exc_info=None if isinstance(error, Unavailable) else error)
+    observability.REQUESTS.labels(method, refusal.code.name).inc()
+    return refusal
+
+
+class Server:
+    def __init__(self, config: Config, port: int) -> None:
+        self._server = grpc.server(
+            ThreadPoolExecutor(MOST_CALLS, "grpc"),
+            maximum_concurrent_rpcs=MOST_CALLS,
+            options=[
+                ("grpc.max_receive_message_length", MOST_MESSAGE_BYTES),
+                ("grpc.so_reuseport", 0),
+                # A connection sticks to one replica. Ending it now and then lets new replicas take their share.
+                ("grpc.max_connection_age_ms", 300_000),
+                ("grpc.keepalive_time_ms", 60_000),
+            ],
+        )
+        self._health = health.HealthServicer()
+        self._names = ["", health.SERVICE_NAME, reflection.SERVICE_NAME]
+        address = f"[{config.host}]:{port}" if ":" in config.host else f"{config.host}:{port}"
+        try:
+            if config.tls_cert and config.tls_key:
+                pair = config.tls_key.read_bytes(), config.tls_cert.read_bytes()
+                self.port = self._server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+            else:
+                self.port = self._server.add_insecure_port(address)
+        except (RuntimeError, OSError) as error:
+            raise InputError(
+                f"cannot listen on {address}; see PHENOSTREAM_GRPC_PORT and the TLS files ({error})"
+            ) from error
+
+    def add(self, service: ServiceDescriptor, methods: dict[str, Callable], authorise: Callable[[str], str]) -> None:
+        """Each method takes the project that `authorise` returns, and the request."""
+        handlers = {method.name: _handler(method, methods[method.name], authorise) for method in service.methods}
+        self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
+        self._names.append(service.full_name)
+
+    def start(self) -> None:
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        reflection.enable_server_reflection(self._names[1:], self._server)
+        self.set_ready(False)
+        self._server.start()
+
+    def set_ready(self, ready: bool) -> None:
+        status = health_pb2.HealthCheckResponse
+        for name in self._names:
+            self._health.set(name, status.SERVING if ready else status.NOT_SERVING)
+
+    def stop(self, grace_seconds: float) -> None:
+        self._server.stop(grace_seconds).wait()
+
+
+def _handler(method: MethodDescriptor, call: Callable, authorise: Callable[[str], str]) -> grpc.RpcMethodHandler:
+    @contextmanager
+    def guarded(context: grpc.ServicerContext) -> Iterator[str]:
+        try:
+            yield authorise(str(dict(context.invocation_metadata()).get("authorization", "")))
+        except grpc.RpcError:  # The caller went away in the middle of its request.
+            raise
+        except Exception as error:
+            refusal = refuse(method.name, error)
+            if refusal.retry_seconds:
+                context.set_trailing_metadata((("retry-after", str(refusal.retry_seconds)),))
+            context.abort(refusal.code, str(refusal)[:1000])
+        observability.REQUESTS.labels(method.name, "OK").inc()
+
+    def unary(request: Any, context: grpc.ServicerContext) -> Any:
+        with guarded(context) as project:
+            return call(project, request)
+
+    def stream(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+        with guarded(context) as project:
+            for response in call(project, request):
+                if not context.is_active():
+                    return
+                if response is not None:  # A method that waits yields None, to learn whether its caller has gone.
+                    yield response
+
+    kind = "_".join("stream" if streams else "unary" for streams in (method.client_streaming, method.server_streaming))
+    return getattr(grpc, f"{kind}_rpc_method_handler")(
+        stream if method.server_streaming else unary,
+        request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
+        response_serializer=lambda response: response.SerializeToString(),
+    )

@@ -1,0 +1,49 @@
+"""How a field ended."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from phenostream.images.sources import FieldSource
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a field ended, and its row of `fields.csv`."""
+
+    status: str
+    reason: str = ""
+    objects: int = 0
+    whole_cells: int = 0
+    """Objects that the border does not cut."""
+    channels: tuple[str, ...] = ()
+    nuclei: str = ""
+    width: int | None = None
+    height: int | None = None
+    z_planes: int | None = None
+    pixel_size_um: float | None = None
+    nucleus_diameter: float | None = None
+    coverage: float | None = None
+    """The share of pixels in nuclei."""
+    focus: float | None = None
+    saturation: float | None = None
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Outcome":
+        return cls(**{**values, "channels": tuple(values.get("channels", ()))})
+
+
+@dataclass(frozen=True)
+class Record:
+    """A field that has ended."""
+
+    source: FieldSource
+    outcome: Outcome
+    key: str = ""
+    """Where its measurements are stored. Empty if it failed."""
+    qc: str = ""
+    """`pass`, `out_of_focus` or `saturated`; empty where there is nothing to judge."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether its number of cells, which may be none, says something about the well."""
+        return self.qc == "pass" or self.outcome.status == "empty"
