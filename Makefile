@@ -29,6 +29,7 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python scripts/bench/speed.py
+	PYTHONPATH=scripts $(BIN)/python scripts/bench/services.py
 
 accuracy: .venv/dev
 	$(BIN)/python scripts/bench/accuracy.py

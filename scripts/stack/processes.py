@@ -11,7 +11,7 @@ import psutil
 
 class Processes:
     def __init__(self, folder):
-        self.folder, self._children = folder, []
+        self.folder, self._children = folder, {}
         for name in ("pids", "logs"):
             (folder / name).mkdir(parents=True, exist_ok=True)
 
@@ -20,11 +20,14 @@ class Processes:
 
     def find(self, name):
         """None if it has ended. A process id that was given to another process since is not ours."""
-        self._children = [child for child in self._children if child.poll() is None]
+        if child := self._children.get(name):
+            return psutil.Process(child.pid) if child.poll() is None else None
         with suppress(psutil.Error, OSError, ValueError):
             file = self.folder / "pids" / f"{name}.pid"
             process = psutil.Process(int(file.read_text()))
-            if process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= file.stat().st_mtime + 2:
+            # A killed process keeps its ports until the last of its threads has gone.
+            alive = process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+            if alive and process.create_time() <= file.stat().st_mtime + 2:
                 return process
         return None
 
@@ -40,7 +43,7 @@ class Processes:
                 start_new_session=True,
                 **options,
             )
-        self._children.append(child)
+        self._children[name] = child
         (self.folder / "pids" / f"{name}.pid").write_text(f"{child.pid}\n")
 
     def end(self, name, how=signal.SIGTERM, seconds=30):
@@ -51,7 +54,6 @@ class Processes:
                 if time.monotonic() > deadline:
                     process.kill()
                 time.sleep(0.05)
-        self.find(name)
         (self.folder / "pids" / f"{name}.pid").unlink(missing_ok=True)
 
     def names(self):

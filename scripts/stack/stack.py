@@ -184,13 +184,14 @@ class Stack:
 
     def _start_kafka(self):
         broker, controller = (f"127.0.0.1:{self.port(name)}" for name in ("kafka", "controller"))
+        protocol = "SASL_SSL" if self.secure else "PLAINTEXT"
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "listeners": f"BROKER://{broker},CONTROLLER://{controller}",
             "advertised.listeners": f"BROKER://{broker}",
-            "listener.security.protocol.map": f"BROKER:{'SASL_SSL' if self.secure else 'PLAINTEXT'},CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map": f"BROKER:{protocol},CONTROLLER:PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "BROKER",
             "log.dirs": self.folder / "kafka",
@@ -203,7 +204,8 @@ class Stack:
         }
         users = []
         if self.secure:
-            login = f'org.apache.kafka.common.security.scram.ScramLoginModule required username="phenostream" password="{self.password}";'
+            login = "org.apache.kafka.common.security.scram.ScramLoginModule required"
+            login += f' username="phenostream" password="{self.password}";'
             properties |= {
                 "sasl.enabled.mechanisms": "SCRAM-SHA-512",
                 "sasl.mechanism.inter.broker.protocol": "SCRAM-SHA-512",

@@ -1,5 +1,6 @@
 """The collector: records each field's end in the ledger, and summarises a run when its last field is in."""
 
+from phenostream.novelty import IN_PROCESS
 from phenostream_services.collector.cleaning import clean
 from phenostream_services.collector.intake import Intake
 from phenostream_services.collector.provisional import Provisional
@@ -12,7 +13,7 @@ __all__ = ["mount"]
 
 
 def mount(service: Service) -> None:
-    novelty = RemoteNovelty(service)
+    novelty = IN_PROCESS if service.name == "all" else RemoteNovelty(service)
     provisional, summaries = Provisional(service, novelty), Summaries(service, novelty)
     intake = Intake(service.ledger, service.store, provisional.note, summaries.wake.set)
 

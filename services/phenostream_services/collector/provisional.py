@@ -8,8 +8,8 @@ from sqlalchemy import Row, select
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.plate import Plate, choose_basis, group_plates
 from phenostream.assays.screen.route import Measured
+from phenostream.novelty import Novelty
 from phenostream.v1.fields_pb2 import FieldTask
-from phenostream_services.collector.remote_novelty import RemoteNovelty
 from phenostream_services.platform import keys
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.faults import Unavailable
@@ -24,7 +24,7 @@ _PAUSE_SECONDS = 0.5
 
 
 class Provisional:
-    def __init__(self, service: Service, novelty: RemoteNovelty) -> None:
+    def __init__(self, service: Service, novelty: Novelty) -> None:
         self._service, self._ledger, self._novelty = service, service.ledger, novelty
         self._changed: set[tuple[str, str]] = set()
         self.wake = threading.Event()

@@ -14,7 +14,7 @@ from sqlalchemy import Row, select
 
 from phenostream.assays import Job, find_assay
 from phenostream.errors import InputError
-from phenostream_services.collector.remote_novelty import RemoteNovelty
+from phenostream.novelty import Novelty
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.consumer import patiently
 from phenostream_services.platform.faults import Unavailable
@@ -32,7 +32,7 @@ _READY = (runs.c.state == "sealed") & (runs.c.ended == runs.c.accepted)
 
 
 class Summaries:
-    def __init__(self, service: Service, novelty: RemoteNovelty) -> None:
+    def __init__(self, service: Service, novelty: Novelty) -> None:
         self._service, self._ledger, self._novelty = service, service.ledger, novelty
         self._pool = service.closing.enter_context(ThreadPoolExecutor(AT_ONCE, "summary"))
         self._leases: set[str] = set()

@@ -45,7 +45,7 @@ class Models:
         row = {"project": project, "name": name, "digest": model.digest, "task": model.task, "created": now}
         put(self.store, keys.model(project, model.digest), model.to_bytes())
         latest = self.ledger.insert(models).values(row)
-        self.ledger.change(latest.on_conflict_do_update(list(models.primary_key), set_={"created": now}))
+        self.ledger.change(latest.on_conflict_do_update(index_elements=models.primary_key, set_={"created": now}))
         return api.Model(name=name, digest=model.digest, task=model.task, created=now)
 
     def listed(self, project: str) -> list[api.Model]:

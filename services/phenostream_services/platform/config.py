@@ -22,7 +22,7 @@ class Config(BaseSettings):
     tls_key: Path | None = None
     ca_file: Path | None = None
     service_token: SecretStr | None = None
-    novelty_address: str = "127.0.0.1:50054"
+    novelty_address: str = f"127.0.0.1:{GRPC_PORTS['novelty']}"
 
     database_url: SecretStr | None = None
 

@@ -25,7 +25,7 @@ def _calling() -> Iterator[None]:
     try:
         yield
     except (KafkaError, OSError) as error:
-        raise Unavailable(f"Kafka: {error}") from error
+        raise Unavailable(f"Kafka: {error}"[:300]) from error
 
 
 class KafkaBus:

@@ -1,0 +1,70 @@
+import os
+from unittest import mock
+
+import pytest
+from facility import OneComputer, Rest, running
+
+from stack.stack import Stack
+
+LIMITS = {"threads": 1, "fields_in_flight": 8, "max_field_bytes": 50_000_000}
+# Loaded into the services' processes. While the switch file exists, opening a poisoned image is fatal.
+POISON = """
+import os, signal, sys, time
+
+def hook(event, arguments):
+    if event == "open" and "poison-" in str(arguments[0]) and os.path.exists({switch!r}) and "r" in str(arguments[1]):
+        if "poison-slow" in str(arguments[0]):
+            return time.sleep(3)
+        if "poison-service" in str(arguments[0]):
+            os.kill(os.getppid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(hook)
+"""
+
+
+@pytest.fixture(scope="package")
+def poison(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("poison")
+    (folder / "sitecustomize.py").write_text(POISON.format(switch=str(folder / "on")))
+    with mock.patch.dict(os.environ, {"PYTHONPATH": str(folder)}):
+        yield folder / "on"
+
+
+@pytest.fixture(scope="package")
+def _stack(tmp_path_factory, poison):
+    with running(Stack(tmp_path_factory.mktemp("stack"), kafka_poll_seconds=7, **LIMITS)) as stack:
+        yield stack
+
+
+@pytest.fixture
+def stack(_stack):
+    """Real Kafka, MinIO and PostgreSQL, with each service in its own process."""
+    return _stack.up()
+
+
+@pytest.fixture(scope="package")
+def _one_computer(tmp_path_factory, poison):
+    with running(OneComputer(tmp_path_factory.mktemp("one"), **LIMITS)) as server:
+        yield server
+
+
+@pytest.fixture
+def one_computer(_one_computer):
+    return _one_computer.up()
+
+
+@pytest.fixture(params=["stack", "one_computer"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def rest(server):
+    with Rest(server) as client:
+        yield client
+
+
+@pytest.fixture
+def files(small):
+    return sorted(small["images"].iterdir())
