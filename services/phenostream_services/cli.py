@@ -158,7 +158,7 @@ def replay_dead_letter(letter_id: str) -> None:
 
 def main() -> None:
     # One thread each for the numerical libraries, so that scores match a local run's to the last bit.
-    os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
+    os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     if not find_spec("sqlalchemy") or not find_spec("kafka"):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from google.protobuf.message import DecodeError
 
@@ -64,25 +65,30 @@ class Consumer:
     def _consume(self, pool: ThreadPoolExecutor) -> None:
         subscription = self.bus.subscribe(self.topic)
         finished = True
+
+        def done(*actions: Callable[[], object]) -> bool:
+            futures = [pool.submit(patiently, self.stop, action) for action in actions]
+            while wait(futures, timeout=1).not_done:
+                subscription.keep_alive()
+            return all(future.result() for future in futures)
+
         try:
             while not self.stop.is_set():
                 batch = subscription.poll(4 * self.threads)
                 finished = False
                 # Inherited messages go one at a time, so that a death can be laid at the right one's door.
                 for group in ([each] for each in batch) if any(each.inherited for each in batch) else [batch]:
-                    futures = [pool.submit(self._deliver, delivery) for delivery in group]
-                    while wait(futures, timeout=1).not_done:
-                        subscription.keep_alive()
-                    if not all(future.result() for future in futures):
+                    following: list[tuple[str, bytes]] = []
+                    if not done(*(partial(self._deliver, delivery, following) for delivery in group)):
+                        return
+                    if following and not done(partial(self.bus.publish, following)):
                         return
                 finished = True
         finally:
             subscription.close(finished)
 
-    def _deliver(self, delivery: Delivery) -> bool:
-        following: list[tuple[str, bytes]] = []
-        handled = patiently(self.stop, lambda: following.extend(self._attempt(delivery)))
-        return handled and (not following or patiently(self.stop, lambda: self.bus.publish(following)))
+    def _deliver(self, delivery: Delivery, following: list[tuple[str, bytes]]) -> None:
+        following.extend(self._attempt(delivery))
 
     def _attempt(self, delivery: Delivery) -> list[tuple[str, bytes]]:
         stage, start = self.topic.partition(".")[0], time.perf_counter()

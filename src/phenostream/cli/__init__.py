@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def main() -> None:
     # Parallel work is done by processes; the libraries' own threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from phenostream.cli.commands import app
