@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PHENOSTREAM_DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SETUP := pyproject.toml constraints.txt
@@ -7,7 +8,7 @@ SETUP := pyproject.toml constraints.txt
 export IMAGES PLATEMAP NUCLEI
 export PATTERN := $(value PATTERN)
 
-.PHONY: demo test lint bench accuracy constraints protos stack stack-stop
+.PHONY: demo test lint bench accuracy constraints protos stack stack-stop nuclei-model
 
 demo: .venv/base
 ifeq ($(IMAGES),)
@@ -29,10 +30,17 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python scripts/bench/speed.py
+	$(BIN)/python scripts/bench/detector.py
 	PYTHONPATH=scripts $(BIN)/python scripts/bench/services.py
 
 accuracy: .venv/dev
 	$(BIN)/python scripts/bench/accuracy.py
+
+# The built-in model. Its data set is described in docs/figures.md.
+nuclei-model: .venv/dev
+	$(BIN)/phenostream train detector $(PHENOSTREAM_DATA)/nuclei/train --val $(PHENOSTREAM_DATA)/nuclei/val \
+		--out src/phenostream/models/built_in/nuclei --minutes 20 --threads 1 --classes scripts/nucleus.json \
+		--credit "BBBC038, Broad Institute, with community fixes (CC0)"
 
 protos: .venv/dev
 	$(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=src --pyi_out=src --grpc_python_out=src protos/phenostream/v1/*.proto
@@ -57,4 +65,5 @@ $(BIN)/python:
 
 .venv/dev: $(SETUP) | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps mmdet mmengine mmcv-lite
 	touch $@ .venv/base

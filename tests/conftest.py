@@ -4,8 +4,9 @@ import shutil
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
+from drawings import write_coco
 from hypothesis import settings
-from lab import PATTERN, missing, real_data, write_map, write_plate
+from lab import PATTERN, missing, phenostream_command, real_data, write_map, write_plate
 
 import phenostream
 
@@ -48,3 +49,13 @@ def page():
         yield page
         browser.close()
     assert not errors
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A detector of simulated rods and discs, a quarter of them labelled with boxes only."""
+    folder = tmp_path_factory.mktemp("shapes")
+    data = write_coco(folder / "data", range(40), boxes_only=lambda seed: seed % 4 == 0)
+    trained = phenostream_command("train", "detector", data, "--out", folder / "model", "--steps", 400)
+    assert trained.returncode == 0, trained.stderr
+    return folder / "model"

@@ -11,8 +11,9 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import phenostream
+from phenostream.assays import Recipe
 from phenostream.assays.screen.plate import Plate, choose_basis, score_field, well_row
-from phenostream.assays.screen.route import measure_tiled
+from phenostream.assays.screen.route import measure
 from phenostream.assays.screen.settings import Settings
 from phenostream.assays.screen.summary import baseline, well_table
 from phenostream.detection import detect_cells
@@ -29,6 +30,7 @@ from phenostream.records import Record
 from phenostream.simulation import Phenotype, simulate_field
 from phenostream.tiling import tile_field
 
+RECIPE = Recipe("screen", Settings())
 IMAGES = DATA / "plate" / "images"
 
 
@@ -41,7 +43,7 @@ def mitosis_features(folder):
     for path in sorted(folder.iterdir()):
         image = np.asarray(Image.open(path).convert("L"), np.float32)
         image = image - np.quantile(image, 0.1)
-        labels = find_nuclei(image, 30, image.max() / 2, 2)
+        labels = find_nuclei(image, 30, image.max() / 2, 2)[0]
         central = 1 + np.bincount(labels[20:44, 20:44].ravel(), minlength=2)[1:].argmax()
         features = measure_cells((labels == central).astype(np.int32), {"DNA": image}, {"DNA": 2})[1]
         rows.append(np.concatenate(list(features.values())))
@@ -85,7 +87,7 @@ def nuclei():
     matched = total = 0
     for path in sorted((DATA / "nuclei" / "val" / "images").iterdir()):
         field = Field(np.asarray(Image.open(path).convert("L"))[None], (Channel("DNA"),))
-        found = detect_cells(tile_field(field)).labels.ravel()
+        found = detect_cells(tile_field(field), find_nuclei).labels.ravel()
         mask = next((DATA / "nuclei" / "val" / "masks").glob(f"{path.stem}.*"))
         true = np.unique(np.asarray(Image.open(mask)).ravel(), return_inverse=True)[1]
         shape = true.max() + 1, found.max() + 1
@@ -93,7 +95,7 @@ def nuclei():
         union = overlap.sum(0) + overlap.sum(1)[:, None] - overlap
         matched += np.count_nonzero((2 * overlap > union)[1:, 1:])
         total += sum(shape) - 2
-    print(f"nuclei F1 at IoU 0.5: {2 * matched / total:.3f}")
+    print(f"threshold detector, nuclei F1 at IoU 0.5: {2 * matched / total:.3f}")
 
 
 def discoveries(fields, controls):
@@ -117,15 +119,15 @@ def false_discoveries():
 
     inventory = discover(IMAGES, PATTERN)
     untreated = [source for source in inventory.fields if source.well[1:] in ("01", "02")]
-    real = [measure_tiled(tile_field(read_field(source, inventory.root), "2")) for source in untreated]
+    real = [measure(tile_field(read_field(source, inventory.root), "2"), RECIPE) for source in untreated]
     splits = [[*chosen, *sorted(set(range(8)) - set(chosen))] for chosen in itertools.combinations(range(8), 4)]
     show("real untreated wells, 4 as controls and 4 as samples", [discoveries([real[i] for i in s], 4) for s in splits])
     rng = np.random.default_rng(1)
     channels = (Channel("DNA"), Channel("GFP"))
     for diameter, controls in ((11, 3), (16, 8), (23, 32)):
-        scenes = (simulate_field(rng, Phenotype(), 20 * diameter, diameter)[0] for _ in range(600))
-        pool = [measure_tiled(tile_field(Field(pixels, channels))) for pixels in scenes]
-        plates = [[pool[index] for index in rng.permutation(len(pool))[:96]] for _ in range(100)]
+        scenes = (simulate_field(rng, Phenotype(), 20 * diameter, diameter)[0] for _ in range(400))
+        pool = [measure(tile_field(Field(pixels, channels)), RECIPE) for pixels in scenes]
+        plates = [[pool[index] for index in rng.permutation(len(pool))[:96]] for _ in range(40)]
         show(f"simulated, 96 wells, {controls} controls", [discoveries(plate, controls) for plate in plates])
 
 

@@ -42,9 +42,7 @@ def processor_time(stack, scratch, inputs):
     local = 1000 * (screen(large).processor - screen(small).processor) / (many - few)
     print("processor ms for each added field:", {name: round(ms) for name, ms in zip(SERVICES, services, strict=True)})
     print(f"  services {sum(services):.0f}, client {client:.0f}, local run {local:.0f}; wall {wall:.0f}")
-    print(
-        f"  against the local run: {sum(services) / local:.2f}, and {(sum(services) + client) / local:.2f} with the client"
-    )
+    print(f"  against local: {sum(services) / local:.2f}, and {(sum(services) + client) / local:.2f} with the client")
 
 
 def latency(stack, images):

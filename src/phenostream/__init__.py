@@ -6,20 +6,32 @@ from typing import TYPE_CHECKING, Any
 from phenostream.errors import InputError
 
 if TYPE_CHECKING:
-    from phenostream.api import screen
+    from phenostream.api import detect, evaluate, fitness, import_mmdet, screen, train_detector
     from phenostream.images.inspection import inspect
     from phenostream.results import Results, read_results
     from phenostream.simulation import simulate
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Results", "inspect", "read_results", "screen", "simulate"]
+__all__ = [
+    "InputError",
+    "Results",
+    "detect",
+    "evaluate",
+    "fitness",
+    "import_mmdet",
+    "inspect",
+    "read_results",
+    "screen",
+    "simulate",
+    "train_detector",
+]
 
 # Loaded on first use, so that `--help` and the worker processes import only what they need.
 _HOMES = {
     "inspect": "images.inspection",
     "read_results": "results",
     "Results": "results",
-    "screen": "api",
+    **dict.fromkeys(("detect", "evaluate", "fitness", "import_mmdet", "screen", "train_detector"), "api"),
     "simulate": "simulation",
 }
 

@@ -14,7 +14,8 @@ from phenostream.images.discovery import WORK_FOLDER
 # `run.json` goes first and comes back last, so a folder that has it holds one run's results and all of them.
 RESULTS = (
     *("run.json", "report.html", "objects.parquet", "masks", "reference"),
-    *("fields.csv", "wells.csv", "treatments.csv", "curves.csv"),
+    *("fields.csv", "wells.csv", "treatments.csv", "curves.csv", "counts.csv", "shares.csv", "comparisons.csv"),
+    *("populations.csv", "pictures.csv", "detections.json", "evaluation.json"),
 )
 
 

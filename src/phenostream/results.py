@@ -15,10 +15,14 @@ import pandas as pd
 
 from phenostream import __version__
 from phenostream.errors import InputError
+from phenostream.records import Record
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("numpy", "scipy", "opencv-python-headless", "scikit-image", "scikit-learn")
-_TEXT = re.compile("field|file|status|reason|qc|control|treatment|unit|features|note|Metadata_.*")
+_LIBRARIES = ("numpy", "scipy", "onnxruntime", "opencv-python-headless", "scikit-image", "scikit-learn")
+_TEXT = re.compile(
+    "field|file|status|reason|qc|control|treatment|unit|features|note|sample|class|role|flag|condition|other|replicate|"
+    "Metadata_.*"
+)
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
 
@@ -30,24 +34,11 @@ class Results:
     folder: Path
     run: dict[str, Any]
 
-    def table(self, name: str) -> pd.DataFrame:
-        return read_table(io.BytesIO((self.folder / f"{name}.csv").read_bytes()))
-
-    @cached_property
-    def fields(self) -> pd.DataFrame:
-        return self.table("fields")
-
-    @cached_property
-    def wells(self) -> pd.DataFrame:
-        return self.table("wells")
-
-    @cached_property
-    def treatments(self) -> pd.DataFrame:
-        return self.table("treatments")
-
-    @cached_property
-    def curves(self) -> pd.DataFrame:
-        return self.table("curves")
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        """Each CSV file is an attribute: `fields`, `wells`, `counts`, `populations` and so on."""
+        if name.startswith("_") or name == "folder" or not (self.folder / f"{name}.csv").exists():
+            raise AttributeError(f"these results have no table {name!r}")
+        return vars(self).setdefault(name, read_table(io.BytesIO((self.folder / f"{name}.csv").read_bytes())))
 
     @cached_property
     def objects(self) -> pd.DataFrame:
@@ -80,10 +71,29 @@ def read_table(file: IO[bytes]) -> pd.DataFrame:
     return table.assign(**{c: table[c].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for c in text})
 
 
+def field_table(records: list[Record], measures: tuple[str, ...]) -> pd.DataFrame:
+    rows = [
+        {
+            "field": record.source.field,
+            "file": record.source.file,
+            **{name: getattr(record.outcome, name) for name in ("status", "reason", "objects")},
+            **{f"Metadata_{part.title()}": getattr(record.source, part) for part in ("plate", "well", "site", "time")},
+            **{name: getattr(record.outcome, name) for name in measures},
+        }
+        for record in records
+    ]
+    return pd.DataFrame(rows).astype(dict.fromkeys(measures, float))
+
+
+def field_figures(fields: pd.DataFrame) -> dict[str, Any]:
+    failed = int((fields["status"] == "failed").sum())
+    return {"fields": len(fields), "failed_fields": failed, "objects": int(fields["objects"].sum())}
+
+
 def write_tables(folder: Path, tables: dict[str, pd.DataFrame], run: dict[str, Any]) -> None:
     for name, table in tables.items():
         text = [column for column in table if _TEXT.fullmatch(column)]
-        safe = {c: table[c].fillna("").astype(str).str.replace(f"^({_FORMULA})", r"'\1", regex=True) for c in text}
+        safe = {c: table[c].astype("string").fillna("").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for c in text}
         table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g", lineterminator="\r\n")
     versions = {"phenostream": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
     record = {"format_version": FORMAT_VERSION, "versions": versions, **run}

@@ -50,8 +50,14 @@ def _start(parent: int, prepare: Callable[[], None] | None) -> None:
 class Workers:
     """`prepare` runs in each process as it starts, which is at once, while the caller gets on with other things."""
 
-    def __init__(self, count: int, prepare: Callable[[], None] | None = None, seconds: float | None = None) -> None:
-        self._prepare, self._seconds = prepare, seconds
+    def __init__(
+        self,
+        count: int,
+        prepare: Callable[[], None] | None = None,
+        seconds: float | None = None,
+        environment: dict[str, str] | None = None,
+    ) -> None:
+        self._prepare, self._seconds, self._environment = prepare, seconds, ENVIRONMENT | (environment or {})
         self._closed = False
         # A pool for each process, so that it is known which job a crash belongs to.
         self._processes = [self._new_process() for _ in range(count)]
@@ -62,7 +68,9 @@ class Workers:
         self._line = ThreadPoolExecutor(count, "worker")
 
     def _new_process(self) -> Any:
-        return loky.ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(), self._prepare), env=ENVIRONMENT)
+        return loky.ProcessPoolExecutor(
+            1, initializer=_start, initargs=(os.getpid(), self._prepare), env=self._environment
+        )
 
     def wait_until_ready(self) -> None:
         for started in self._started:

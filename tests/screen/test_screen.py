@@ -5,13 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, as_field, scene, write_map, write_plate
+from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, measured, scene, write_map, write_plate
 
 import phenostream
 from phenostream import InputError
-from phenostream.assays.screen.route import measure_tiled
 from phenostream.simulation import EC50, Phenotype, simulate_field
-from phenostream.tiling import tile_field
 
 
 def hits(results):
@@ -28,12 +26,13 @@ def test_the_demo_finds_what_was_planted(demo):
     assert EC50 / 2 < demo.curves["ec50"][0] < EC50 * 2
 
 
+@pytest.mark.parametrize("detector", ["nuclei", "threshold"])
 @pytest.mark.parametrize("diameter", [8, 11.5, 17.2])
-def test_like_fields_differ_only_as_their_cells_do_whatever_the_nucleus_size(diameter):
+def test_like_fields_differ_only_as_their_cells_do_whatever_the_nucleus_size(diameter, detector):
     """A length or level rounded for each field would shift all its cells together, and make false hits."""
     rng = np.random.default_rng(0)
-    fields = [as_field(simulate_field(rng, NORMAL, int(20 * diameter), diameter)[0]) for _ in range(25)]
-    cells = [each.features[~each.on_border] for each in (measure_tiled(tile_field(field)) for field in fields)]
+    fields = [measured(simulate_field(rng, NORMAL, int(20 * diameter), diameter)[0], detector) for _ in range(25)]
+    cells = [each.features[~each.on_border] for each in fields]
     between, within = np.std([np.nanmean(c, 0) for c in cells], 0), np.mean([np.nanstd(c, 0) for c in cells], 0)
     assert (between / within).max() < 0.45
 
@@ -165,3 +164,10 @@ def test_the_number_of_threads_changes_nothing(small, tmp_path):
     two = phenostream.screen(**small | {"out": tmp_path / "two"}, threads=2)
     pd.testing.assert_frame_equal(one.wells, two.wells, check_exact=True)
     pd.testing.assert_frame_equal(one.objects, two.objects, check_exact=True)
+
+
+def test_the_threshold_detector_finds_the_hit_and_its_reference_serves_no_other_detector(small, tmp_path):
+    results = phenostream.screen(**small, detector="threshold")
+    assert hits(results) == ["B03"]
+    with pytest.raises(InputError, match="same --detector"):
+        phenostream.screen(**small | {"out": tmp_path / "other"}, reference=results.folder)

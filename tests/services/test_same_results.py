@@ -1,8 +1,10 @@
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import tifffile
+from drawings import write_coco
 from facility import Rest, assert_same_files, screen_on
 from lab import MOVED, PATTERN, phenostream_command, real_data, save, scene, write_map, write_plate
 
@@ -78,3 +80,24 @@ def test_a_wrong_token_is_exit_status_2_with_one_line(one_computer, small):
         *arguments, "--server", one_computer.address("gateway"), env={"PHENOSTREAM_TOKEN": "x"}
     )
     assert (refused.returncode, refused.stderr) == (2, "phenostream: the server refused: the token is not known\n")
+
+
+@pytest.mark.parametrize(("assay", "options"), [("detect", {"masks": True}), ("fitness", {"focal": "rod"})])
+def test_a_trained_detector_gives_the_same_files(server, shapes, tmp_path, monkeypatch, assay, options):
+    monkeypatch.setenv("PHENOSTREAM_TOKEN", server.token)
+    (sheet := tmp_path / "samples.csv").write_text("file,sample,start\n1,A,0.4\n2,A,0.4\n")
+    run = partial(
+        getattr(phenostream, assay), write_coco(tmp_path, range(4)) / "images", shapes, samples=sheet, **options
+    )
+    assert_same_files(
+        run(out=tmp_path / "here").folder, run(out=tmp_path / "there", server=server.address("gateway")).folder
+    )
+
+
+def test_the_built_in_model_needs_no_upload(one_computer, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", scene()[0][0])
+    with Rest(one_computer) as rest:
+        run = rest.post("runs", data={"assay": "detect", "models": '{"model": "nuclei"}'}).json()["id"]
+        rest.upload(run, tmp_path / "a.tif").raise_for_status()
+        rest.finish(run)
+        assert rest.fields(run)["a"]["objects"] == pytest.approx(scene()[1].max(), abs=1)

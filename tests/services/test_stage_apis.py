@@ -6,13 +6,12 @@ import httpx
 import numpy as np
 import pytest
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from lab import as_field, save, scene
+from lab import measured, save, scene
 
-from phenostream.assays.screen.route import Measured, measure_tiled
+from phenostream.assays.screen.route import Measured
 from phenostream.client.channel import open_channel
 from phenostream.client.chunks import with_data
 from phenostream.novelty import fit_scorer
-from phenostream.tiling import tile_field
 from phenostream.v1.detection_pb2 import DetectRequest
 from phenostream.v1.detection_pb2_grpc import DetectionServiceStub
 from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Part
@@ -48,8 +47,8 @@ def test_an_image_larger_than_a_message_goes_through_tiling_and_detection_as_it_
     assert path.stat().st_size > 4 * 2**20
     task = FieldTask(assay="screen", source=FieldSource(parts=[Part(file="big.tif", size=path.stat().st_size)]))
     tiled = call(stack, "tiling", TileRequest(task=task), path.read_bytes())
-    measured = Measured.from_bytes(call(stack, "detection", DetectRequest(task=task), tiled))
-    np.testing.assert_array_equal(measured.features, measure_tiled(tile_field(as_field(pixels))).features)
+    remote = Measured.from_bytes(call(stack, "detection", DetectRequest(task=task), tiled))
+    np.testing.assert_array_equal(remote.features, measured(pixels).features)
 
 
 def test_novelty_fits_and_scores_and_asks_for_a_scorer_that_it_lacks(stack):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -5,7 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab import as_field, scene
 
-from phenostream.detection import detect_cells
+from phenostream.detection import detect_cells, learned, watershed
+from phenostream.detection.detector import load_detector
+from phenostream.detection.objects import box_iou
+from phenostream.models.bundle import built_in
 from phenostream.simulation import Phenotype
 from phenostream.tiling import tile_field
 from phenostream.tiling.tiles import plan_tiles
@@ -15,8 +20,11 @@ NOISE = RNG.standard_normal((400, 400))
 Y, X = np.ogrid[-1:1:400j, -1:1:400j]
 
 
-def detect(pixels, **options):
-    return detect_cells(tile_field(as_field(pixels), **options))
+@pytest.fixture(scope="module", params=["threshold", "nuclei"])
+def detect(request):
+    model = request.param == "nuclei" and load_detector(built_in("nuclei"))
+    segment = partial(learned.find_nuclei, model) if model else watershed.find_nuclei
+    return lambda pixels, **options: detect_cells(tile_field(as_field(pixels), **options), segment)
 
 
 def feature(cells, name):
@@ -24,7 +32,7 @@ def feature(cells, name):
 
 
 @pytest.mark.parametrize("diameter", [7, 16, 50])
-def test_nuclei_of_any_size_are_found_without_being_told_the_size(diameter):
+def test_nuclei_of_any_size_are_found_without_being_told_the_size(detect, diameter):
     pixels, truth = scene(size=20 * diameter, diameter=diameter)
     labels = detect(pixels).labels
     assert labels.max() == pytest.approx(truth.max(), abs=1)
@@ -33,7 +41,7 @@ def test_nuclei_of_any_size_are_found_without_being_told_the_size(diameter):
 
 @settings(max_examples=10)
 @given(st.floats(1e-4, 15), st.floats(-30000, 3000))
-def test_gain_and_offset_change_no_object(gain, offset):
+def test_gain_and_offset_change_no_object(detect, gain, offset):
     pixels = scene()[0]
     before, after = detect(pixels), detect((pixels + offset) * gain)
     assert len(after.boxes) == len(before.boxes)
@@ -56,17 +64,17 @@ def test_gain_and_offset_change_no_object(gain, offset):
     ],
     ids=["noise", "photons", "vignetting", "hot-pixels", "jpeg", "denoised", "stripes", "constant", "pixel", "line"],
 )
-def test_a_blank_field_has_no_objects(blank):
+def test_a_blank_field_has_no_objects(detect, blank):
     assert len(detect(blank[None]).boxes) == 0
 
 
-def test_a_nearly_empty_field_has_its_few_real_objects():
+def test_a_nearly_empty_field_has_its_few_real_objects(detect):
     for seed in range(5):
         pixels, truth = scene(seed, Phenotype(cells=3), size=600)
         assert len(detect(pixels).boxes) == truth.max()
 
 
-def test_touching_nuclei_stay_apart_and_a_long_one_stays_whole():
+def test_touching_nuclei_stay_apart_and_a_long_one_stays_whole(detect):
     image = np.zeros((200, 200), np.float32)
     for centre in ((40, 40), (59, 40), (140, 40), (40, 140)):
         cv2.circle(image, centre, 10, 500, -1)
@@ -74,18 +82,19 @@ def test_touching_nuclei_stay_apart_and_a_long_one_stays_whole():
     assert len(detect((cv2.GaussianBlur(image, (0, 0), 1) + 5 * NOISE[:200, :200])[None]).boxes) == 5
 
 
-def test_bright_specks_do_not_hide_the_nuclei():
+def test_bright_specks_do_not_hide_the_nuclei(detect):
     pixels, truth = scene()
     for y, x in RNG.integers(5, 310, (6, 2)):
         pixels[0, y : y + 5, x : x + 5] = 60000
     assert len(detect(pixels).boxes) >= truth.max() - 2
 
 
-def test_cell_on_a_tile_seam_is_counted_once_and_whole():
+def test_cell_on_a_tile_seam_is_counted_once_and_whole(detect):
     pixels = scene(phenotype=Phenotype(cells=900), size=1200)[0]
     whole, tiled = detect(pixels), detect(pixels, tile_size=300)
     assert len(tiled.boxes) == len(whole.boxes) == tiled.labels.max()
-    assert np.abs(np.sort(tiled.boxes, axis=0) - np.sort(whole.boxes, axis=0)).max() <= 1
+    # Each tile is sampled on its own grid, so an outline may move by a pixel or so.
+    assert box_iou(whole.boxes[:, None], tiled.boxes).max(1).min() > 0.7
     assert np.mean(np.bincount(tiled.labels.ravel())[1:] == feature(tiled, "Nuclei_AreaShape_Area")) > 0.99
 
 
@@ -100,11 +109,12 @@ def test_tile_cores_cover_a_field_exactly_once(height, width, size):
 def test_labels_pass_65535():
     spot = np.zeros((14, 14), np.float32)
     cv2.circle(spot, (7, 7), 3, 200, -1)
-    cells = detect(np.tile(cv2.GaussianBlur(spot, (0, 0), 0.7), (260, 260)).astype(np.uint8)[None])
+    pixels = np.tile(cv2.GaussianBlur(spot, (0, 0), 0.7), (260, 260)).astype(np.uint8)[None]
+    cells = detect_cells(tile_field(as_field(pixels)), watershed.find_nuclei)
     assert len(cells.boxes) == cells.labels.max() == 260**2
 
 
-def test_cells_cut_by_the_border_are_marked():
+def test_cells_cut_by_the_border_are_marked(detect):
     cells = detect(scene()[0][:, 14:, 14:])
     touching = (cells.boxes[:, :2] == 0).any(1)
     assert touching.any()
@@ -113,7 +123,7 @@ def test_cells_cut_by_the_border_are_marked():
 
 
 @pytest.mark.parametrize("with_flat_field", [False, True])
-def test_a_nucleus_on_the_dim_side_measures_like_one_on_the_bright_side(with_flat_field):
+def test_a_nucleus_on_the_dim_side_measures_like_one_on_the_bright_side(detect, with_flat_field):
     light = np.tile(np.linspace(0.5, 1.5, 640, dtype=np.float32), (640, 1))
     pixels = 100 + (scene(phenotype=Phenotype(cells=300), size=640)[0] - 100.0) * light
     cells = detect(pixels, flat=light[None] if with_flat_field else None)

@@ -7,7 +7,7 @@ from sqlalchemy import Row, select
 
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.plate import Plate, choose_basis, group_plates
-from phenostream.assays.screen.route import Measured
+from phenostream.assays.screen.route import Measured, detector_name
 from phenostream.novelty import Novelty
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys
@@ -81,7 +81,7 @@ class Provisional:
             )
             note = basis.note
             if basis.reference and basis.source == "controls":
-                model = normal.reference_model(basis.reference)
+                model = normal.reference_model(basis.reference, detector_name(recipe))
                 put(store, key := f"{keys.work(run.project, run.id)}/reference-{model.digest}", model.to_bytes())
         if key and (settled or not known):
             values = {"reference": key, "note": note, "settled": settled}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Row, select
 
-from phenostream.models.bundle import Model
+from phenostream.models.bundle import BUILT_IN, Model, built_in
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Part
 from phenostream_services.gateway.admission import check_text
@@ -41,7 +41,10 @@ class Models:
             raise Invalid("the data sent is not the sum of the files' sizes")
         for file, size in sizes.items():
             contents[file], start = data[start : start + size], start + size
-        model, now = Model(contents), time.time()
+        return self._keep(project, name, Model(contents))
+
+    def _keep(self, project: str, name: str, model: Model) -> api.Model:
+        now = time.time()
         row = {"project": project, "name": name, "digest": model.digest, "task": model.task, "created": now}
         put(self.store, keys.model(project, model.digest), model.to_bytes())
         latest = self.ledger.insert(models).values(row)
@@ -58,6 +61,8 @@ class Models:
         name, _, start = wanted.partition("@")
         named = select(models.c.digest).where(models.c.project == project, models.c.name == name)
         row = self.ledger.row(named.where(models.c.digest.startswith(start)).order_by(models.c.created.desc()))
+        if not row and wanted in {path.name for path in BUILT_IN.glob("*")}:
+            return self._keep(project, f"built-in {wanted}", built_in(wanted)).digest
         if not row or not re.fullmatch("[0-9a-f]*", start):
             raise NotFound(f"the project has no model {wanted}")
         return str(row.digest)

@@ -5,7 +5,7 @@ A local run and the services both follow what is declared here, and know nothing
 
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from phenostream.models.bundle import Model
 from phenostream.novelty import Novelty
 from phenostream.records import Record
 
-ASSAYS = ("screen",)
+ASSAYS = ("screen", "detect", "fitness")
 """Each is a module of this package, with an `ASSAY`."""
 
 Progress = Callable[[str, int, int], None]
@@ -44,6 +44,17 @@ class Job:
     sheet: Any
     origin: Mapping[str, str]
     unused: Mapping[str, str]
+
+    def run_record(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """What every assay's `run.json` holds."""
+        return {
+            "assay": self.recipe.assay,
+            "settings": asdict(self.recipe.settings),
+            "origin": dict(sorted(self.origin.items())),
+            "models": {role: model.digest for role, model in sorted(self.recipe.models.items())},
+            "summary": summary,
+            "unused": dict(sorted(self.unused.items())),
+        }
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,6 @@ def parse_sheet(assay: Assay, name: str, content: bytes) -> Any:
 
 def prepare_worker() -> None:
     """Load what the stages need, before the first field comes."""
-    import_module("skimage.segmentation._watershed")
+    import_module("onnxruntime")
     for name in ASSAYS:
         find_assay(name)

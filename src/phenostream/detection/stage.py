@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenostream.detection.watershed import find_nuclei
 from phenostream.features import measure_cells, ring_width
 from phenostream.tiling import TiledField
 
-Segmenter = Callable[[np.ndarray, float, float, float], np.ndarray]
-"""(corrected image, typical diameter, typical brightness, noise) to labels numbered from 1 without gaps."""
+Segmenter = Callable[[np.ndarray, float, float, float], tuple[np.ndarray, np.ndarray]]
+"""(corrected image, typical diameter, typical brightness, noise) to labels numbered from 1 without gaps, and
+each object's confidence."""
 
 
 @dataclass(frozen=True)
@@ -20,40 +20,41 @@ class Cells:
     labels: np.ndarray
     boxes: np.ndarray
     confidence: np.ndarray
-    """1 − noise ÷ the nucleus's mean brightness. A threshold gives no probability."""
     on_border: np.ndarray
     """Whether the border cuts the nucleus or its ring."""
     feature_names: tuple[str, ...]
     features: np.ndarray
 
 
-def detect_cells(field: TiledField, segment: Segmenter = find_nuclei) -> Cells:
+def detect_cells(field: TiledField, segment: Segmenter) -> Cells:
     height, width = field.pixels.shape[1:]
     labels = np.zeros((height, width), np.int32)
     noise = dict(zip(field.channels, field.noise, strict=True))
     nuclei = field.channels[field.nuclei]
-    boxes, tables = [np.empty((0, 4), np.int32)], []
+    boxes, confidence = [np.empty((0, 4), np.int32)], []
+    tables: list[np.ndarray] = []
     for tile in field.tiles:
         assert field.diameter and field.brightness
         images = {name: field.corrected(tile, index) for index, name in enumerate(field.channels)}
-        found = segment(images[nuclei], field.diameter, field.brightness, noise[nuclei])
+        found, sure = segment(images[nuclei], field.diameter, field.brightness, noise[nuclei])
         if not found.any():
             continue
         box, features = measure_cells(found, images, noise)
         box += np.array(tile.box[:2] * 2, np.int32)
-        owned = tile.owns((box[:, 0] + box[:, 2]) // 2, (box[:, 1] + box[:, 3]) // 2)
+        owned = tile.owns((box[:, 0] + box[:, 2]) // 2, (box[:, 1] + box[:, 3]) // 2, field.diameter / 2)
+        if tables:  # Two tiles may outline a nucleus a little differently, so both claim those near their seam.
+            taken = np.bincount(found[labels[tile.window] > 0], minlength=len(box) + 1)[1:]
+            owned &= 2 * taken < features["Nuclei_AreaShape_Area"]
         numbers = np.append(0, (sum(map(len, boxes)) + np.cumsum(owned)) * owned).astype(np.int32)
         np.maximum(labels[tile.window], numbers.take(found), out=labels[tile.window])
         boxes.append(box[owned])
+        confidence.append(sure[owned].astype(np.float32))
         tables.append(np.array(list(features.values()), np.float32).T[owned])
 
     box = np.concatenate(boxes)
     if not tables:
         return Cells(labels, box, np.empty(0, np.float32), np.empty(0, bool), (), np.empty((0, 0), np.float32))
     names, table = tuple(features), np.concatenate(tables)
-    area, brightness = (
-        table[:, names.index(f"Nuclei_{n}")] for n in ("AreaShape_Area", f"Intensity_MeanIntensity_{nuclei}")
-    )
+    area = table[:, names.index("Nuclei_AreaShape_Area")]
     margin = np.concatenate([box[:, :2], (width, height) - box[:, 2:]], axis=1).min(1)
-    confidence = 1 - noise[nuclei] / np.maximum(brightness, noise[nuclei])
-    return Cells(labels, box, confidence, margin < np.floor(ring_width(area)), names, table)
+    return Cells(labels, box, np.concatenate(confidence), margin < np.floor(ring_width(area)), names, table)

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from phenostream.detection.objects import without_scraps
+
 EDGE = 0.42
 """A nucleus ends at this share of the way from the local floor to the local peak."""
 DIMMEST = 0.25
@@ -12,8 +14,8 @@ NECK = 0.87
 _WORKING_DIAMETER = 6
 
 
-def find_nuclei(image: np.ndarray, diameter: float, brightness: float, noise: float) -> np.ndarray:
-    """An int32 label image, numbered from 1 without gaps.
+def find_nuclei(image: np.ndarray, diameter: float, brightness: float, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """A `Segmenter`. A threshold gives no probability, so the confidence is 1 − noise ÷ the nucleus's brightness.
 
     `image` is float32 counts above the background. Every length follows from `diameter` and every level from
     `brightness` and `noise`, so neither the objective nor the camera's gain needs a setting.
@@ -21,9 +23,10 @@ def find_nuclei(image: np.ndarray, diameter: float, brightness: float, noise: fl
     smooth = cv2.GaussianBlur(cv2.medianBlur(image, 3), (0, 0), max(0.5, 0.05 * diameter))
     foreground, relative = _threshold(smooth, diameter, brightness, noise)
     labels = _split(foreground, relative, diameter)
-    keep = np.bincount(labels.ravel()) >= max(6, 0.08 * diameter**2)
-    keep[0] = False
-    return (np.cumsum(keep, dtype=np.int32) * keep).take(labels)
+    labels, _ = without_scraps(labels, max(6, 0.08 * diameter**2))
+    inside = labels > 0
+    means = np.bincount(labels[inside], image[inside])[1:] / np.bincount(labels[inside])[1:]
+    return labels, 1 - noise / np.maximum(means, noise)
 
 
 def _square(width: float) -> np.ndarray:
@@ -66,7 +69,7 @@ def _split(foreground: np.ndarray, relative: np.ndarray, diameter: float) -> np.
     several = np.bincount(clump_of[1:], minlength=count) > 1
     if not several.any():
         return clumps
-    from skimage.segmentation import watershed  # Slow to import, and only the workers need it.
+    from skimage.segmentation import watershed  # Slow to import, and not needed by default.
 
     crowded = several.take(clumps)
     basins = watershed(-relief, markers * crowded, mask=crowded)

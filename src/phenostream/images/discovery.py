@@ -92,7 +92,9 @@ def list_files(root: Path, unused: dict[str, str]) -> list[str]:
         folders[:] = [name for name in visible if not is_zarr(Path(folder, name))]
         found += [prefix + name for name in set(visible) - set(folders)]
         for name in names:
-            if name.startswith("."):
+            if "masks" in skipped and name == "detections.json":  # Not to be taken for a person's annotations.
+                unused[prefix + name] = "earlier results"
+            elif name.startswith("."):
                 unused[prefix + name] = "hidden file"
             elif os.path.splitext(name)[1].lower() not in READERS:
                 unused[prefix + name] = "not an image"

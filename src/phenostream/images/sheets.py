@@ -78,3 +78,31 @@ def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:
             for row, column in merged.cells:
                 rows[row - 1][column - 1] = rows[merged.min_row - 1][merged.min_col - 1]
         yield sheet.title, rows
+
+
+def read_records(path: Path, titles: dict[str, str], needed: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
+    """A list's rows as (where, cells by role). `titles` gives each role's possible headings, best first."""
+    try:
+        for _, rows in read_sheets(path):
+            for top, header in enumerate(rows[:100]):
+                headings = list(map(heading, header))
+                found = {role: [word for word in words.split() if word in headings] for role, words in titles.items()}
+                if all(found[role] for role in needed) and sum(map(bool, header)) >= min(2, len(titles)):
+                    return _records(path, rows, top, {role: words[0] for role, words in found.items() if words})
+        raise InputError(f"found no header with the column{'s' * (len(needed) > 1)} {', '.join(needed)}")
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from error
+
+
+def _records(path: Path, rows: Rows, top: int, words: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
+    headings = list(map(heading, rows[top]))
+    if twice := [word for word in words.values() if headings.count(word) > 1]:
+        raise InputError(f"line {top + 1}: there are two columns called {twice[0]!r}")
+    records = []
+    for number, row in enumerate(rows[top + 1 :], top + 2):
+        if any(row[len(headings) :]):
+            raise InputError(f"line {number}: it has more cells than the header; put quotes around text with a comma")
+        if any(row) and row != rows[top] and not row[0].startswith("#"):
+            cells = dict(zip(headings, row, strict=False))
+            records.append((f"{path.name}, line {number}", {role: cells.get(word, "") for role, word in words.items()}))
+    return records

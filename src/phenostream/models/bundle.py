@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from phenostream.errors import InputError
 
 MANIFEST = "manifest.json"
 MOST_BYTES = 2 * 2**30
+BUILT_IN = Path(__file__).with_name("built_in")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +52,9 @@ class Model:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, data in self.files.items():
-            (folder / name).write_bytes(data)
+        # The manifest goes last, and its digests show a folder that was left half written.
+        for name in sorted(self.files, key=MANIFEST.__eq__):
+            (folder / name).write_bytes(self.files[name])
 
     def to_bytes(self) -> bytes:
         return archive.pack({}, {f"file:{name}": archive.as_array(data) for name, data in self.files.items()})
@@ -74,8 +76,27 @@ def _parse_manifest(text: bytes) -> dict[str, Any]:
     return dict(manifest)
 
 
+def check_replaceable(folder: Path) -> None:
+    """A model is saved only over another model."""
+    held = sorted(path.name for path in folder.glob("[!.]*"))
+    if folder.is_file() or (held and MANIFEST not in held):
+        raise InputError(f"--out {folder} holds something other than a model; choose another folder")
+
+
+@cache
+def built_in(name: str) -> Model:
+    return read_model(BUILT_IN / name)
+
+
+def is_built_in(path: Path) -> bool:
+    """A folder of the same name wins only if it is a model, so that a data set called `nuclei` is not taken for one."""
+    return len(path.parts) == 1 and (BUILT_IN / path.name / MANIFEST).exists() and not (path / MANIFEST).exists()
+
+
 def read_model(path: Path) -> Model:
-    """From a model's folder, a folder of results that holds a `reference`, or a flat field's image."""
+    """From a model's folder or built-in name, a folder of results that holds a `reference`, or a flat field's image."""
+    if is_built_in(path):
+        path = BUILT_IN / path
     try:
         if path.is_file():
             paths = [path]
@@ -89,4 +110,4 @@ def read_model(path: Path) -> Model:
             raise InputError(f"the model is larger than the limit of {MOST_BYTES >> 30} GB")
         return Model({each.name: each.read_bytes() for each in paths})
     except OSError as error:
-        raise InputError(f"cannot read {Path(error.filename).name}: {error.strerror}") from error
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from error

@@ -16,7 +16,7 @@ import phenostream
 from phenostream.assays import Job, Progress, Recipe, find_assay
 from phenostream.errors import InputError
 from phenostream.images.sources import FieldSource, read_field
-from phenostream.models.bundle import Model
+from phenostream.models.bundle import BUILT_IN, MANIFEST, Model
 from phenostream.novelty import IN_PROCESS
 from phenostream.output import Output
 from phenostream.records import Outcome, Record
@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_RESULTS = 10
 @cache
 def _code_digest() -> bytes:
     """Measurements are never reused across a change of the code, released or not."""
-    sources = sorted(Path(phenostream.__file__).parent.rglob("*.py"))
+    sources = sorted([*Path(phenostream.__file__).parent.rglob("*.py"), *BUILT_IN.rglob(MANIFEST)])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from phenostream.assays import Job, Progress, Recipe, find_assay, prepare_worker
 from phenostream.errors import InputError
-from phenostream.models.bundle import read_model
+from phenostream.models.bundle import is_built_in, read_model
+from phenostream.models.runtime import DEVICE, check_device
 from phenostream.output import open_output
 from phenostream.running.batches import Folder
 from phenostream.running.local import LocalRun
@@ -41,8 +42,8 @@ class Options:
 def run_assay(
     name: str, images: Place, sheet: Place | None, settings: Any, models: dict[str, Place | None], options: Options
 ) -> "Results":
-    if options.device != "cpu":
-        raise InputError(f"--device {options.device}: `{name}` runs on the cpu only")
+    if not options.server:
+        check_device(options.device)
     if options.threads is not None and options.threads < 1:
         raise InputError(f"--threads {options.threads} is not 1 or more")
     assay, images, sheet = find_assay(name), Path(images), Path(sheet) if sheet else None
@@ -66,7 +67,12 @@ def run_assay(
 
             run: Any = held.enter_context(RemoteRun(options.server, job, sheet, output, options.progress))
         else:
-            run = LocalRun(job, output, held.enter_context(Workers(count, prepare_worker)), options.progress)
+            run = LocalRun(
+                job,
+                output,
+                held.enter_context(Workers(count, prepare_worker, environment={DEVICE: options.device})),
+                options.progress,
+            )
         for batch in batches:
             run.update(batch)
         from phenostream.results import read_results
@@ -77,7 +83,7 @@ def run_assay(
 def _recipe(assay: str, settings: Any, models: dict[str, Place], has_server: bool) -> Recipe:
     here, there = {}, {}
     for role, given in models.items():
-        if has_server and not Path(given).exists():
+        if has_server and (is_built_in(Path(given)) or not Path(given).exists()):
             there[role] = str(given)
             continue
         try:

@@ -44,3 +44,10 @@ def focus(image: np.ndarray, brightness: float) -> float | None:
         slopes += np.einsum("ij,ij->i", slope[1:], slope[:-1]).sum(dtype=float)
         curvatures += np.einsum("ij,ij->i", curvature[1:], curvature[:-1]).sum(dtype=float)
     return float(np.sqrt(max(curvatures, 0) / slopes)) / 2 if slopes > 0 else None
+
+
+def unevenness(plane: np.ndarray) -> float:
+    """How far the median level differs between the image's quarters, in counts."""
+    sample = plane[:: 1 + len(plane) // 64, :: 1 + plane.shape[1] // 64]
+    quarters = [part for half in np.array_split(sample, 2) for part in np.array_split(half, 2, axis=1) if part.size]
+    return float(np.ptp([float(np.median(quarter)) for quarter in quarters]))

@@ -24,10 +24,10 @@ class Tile:
         x0, y0, x1, y1 = self.box
         return slice(y0, y1), slice(x0, x1)
 
-    def owns(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Which of these points, in the field's coordinates, lie in the core."""
+    def owns(self, x: np.ndarray, y: np.ndarray, margin: float = 0) -> np.ndarray:
+        """Which of these points, in the field's coordinates, lie in the core or within `margin` of it."""
         x0, y0, x1, y1 = self.core
-        return (x >= x0) & (x < x1) & (y >= y0) & (y < y1)
+        return (x >= x0 - margin) & (x < x1 + margin) & (y >= y0 - margin) & (y < y1 + margin)
 
 
 def plan_tiles(height: int, width: int, size: int = TILE_SIZE, halo: int = HALO) -> list[Tile]:

@@ -19,7 +19,7 @@ ASSAY = Assay(
     settings=Settings,
     route=(
         Step("tiling", route.tile, TiledField.from_bytes),
-        Step("detection", lambda tiled, recipe: route.measure_tiled(tiled), route.Measured.from_bytes),
+        Step("detection", route.measure, route.Measured.from_bytes),
     ),
     read_sheet=plan.read_sheet,
     check=plan.check,

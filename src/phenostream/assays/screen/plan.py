@@ -9,6 +9,7 @@ from phenostream.assays import Recipe
 from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
 from phenostream.assays.screen.route import flat_field
 from phenostream.assays.screen.settings import Settings
+from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.field import Field, nuclei_channel
@@ -28,8 +29,12 @@ def read_sheet(path: Path | None) -> list[Well]:
 
 
 def check(recipe: Recipe, platemap: list[Well]) -> None:
-    if unknown := set(recipe.models) - {"reference", "flat_field"}:
+    if unknown := set(recipe.models) - {"reference", "flat_field", "detector"}:
         raise InputError(f"a screen takes no {min(unknown)} model")
+    if own := recipe.models.get("detector"):
+        spec = Spec.of(own)
+        if not (spec.masks and spec.finds_its_scale and len(spec.channels) == 1):
+            raise InputError("--detector must be a model of one class and one channel, trained with masks")
     if not saved_reference(recipe, IN_PROCESS) and "reference" not in recipe.on_server:
         _check_controls(platemap)
 

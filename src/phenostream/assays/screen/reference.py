@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 
 from phenostream.assays import Recipe
+from phenostream.assays.screen.route import detector_name
 from phenostream.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.novelty import Novelty, Scorer, fit_scorer
@@ -97,10 +98,11 @@ def _strays(scores: dict[str, np.ndarray]) -> set[str]:
     return {well for well, median in zip(scores, medians, strict=True) if median > np.median(tails)}
 
 
-def reference_model(reference: Reference) -> Model:
+def reference_model(reference: Reference, detector: str) -> Model:
     manifest = {
         "format_version": FORMAT_VERSION,
         "task": TASK,
+        "detector": detector,
         "scorer": reference.scorer.method,
         "control_outliers": reference.control_outliers,
         "cutoff": reference.cutoff,
@@ -129,4 +131,7 @@ def saved_reference(recipe: Recipe, novelty: Novelty) -> Reference | None:
     if "reference" not in recipe.models:
         return None
     reference = parse_reference(recipe.models["reference"])
+    made_with = recipe.models["reference"].manifest.get("detector")
+    if made_with != detector_name(recipe) and "detector" not in recipe.on_server:
+        raise InputError(f"the reference's nuclei were found by {made_with}; give the same --detector")
     return replace(reference, scorer=novelty.adopt(reference.scorer))

@@ -1,21 +1,21 @@
 """One field's way through the stages, and what is kept of it."""
 
-import io
 import tempfile
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
-import tifffile
 
 from phenostream import archive
 from phenostream.assays import Recipe
-from phenostream.detection import detect_cells
+from phenostream.detection import detect_cells, learned, watershed
+from phenostream.detection.detector import load_detector
 from phenostream.errors import InputError
 from phenostream.images.field import Field
+from phenostream.images.masks import mask_file
 from phenostream.images.sources import read_flat_field
-from phenostream.models.bundle import Model
+from phenostream.models.bundle import Model, built_in
 from phenostream.records import Outcome
 from phenostream.report.previews import make_previews
 from phenostream.tiling import TiledField, tile_field
@@ -64,8 +64,19 @@ def tile(field: Field, recipe: Recipe) -> TiledField:
     return tile_field(field, recipe.settings.nuclei, flat_field(recipe))
 
 
-def measure_tiled(tiled: TiledField) -> Measured:
-    cells = detect_cells(tiled)
+def detector_of(recipe: Recipe) -> Model | None:
+    """None for the threshold."""
+    return recipe.models.get("detector") or (built_in("nuclei") if recipe.settings.detector == "nuclei" else None)
+
+
+def detector_name(recipe: Recipe) -> str:
+    own = recipe.models.get("detector")
+    return f"the model {own.digest[:12]}" if own else str(recipe.settings.detector)
+
+
+def measure(tiled: TiledField, recipe: Recipe) -> Measured:
+    model = detector_of(recipe)
+    cells = detect_cells(tiled, partial(learned.find_nuclei, load_detector(model)) if model else watershed.find_nuclei)
     count = len(cells.boxes)
     height, width = cells.labels.shape
     outcome = Outcome(
@@ -84,9 +95,6 @@ def measure_tiled(tiled: TiledField) -> Measured:
         focus=tiled.focus,
         saturation=max(tiled.saturation),
     )
-    mask = io.BytesIO()
-    labels = cells.labels.astype(np.uint16) if count < 2**16 else cells.labels.view(np.uint32)
-    tifffile.imwrite(mask, labels, compression="zlib", compressionargs={"level": 1}, metadata=None, maxworkers=1)
     preview, tops = make_previews(tiled)
     return Measured(
         outcome,
@@ -95,7 +103,7 @@ def measure_tiled(tiled: TiledField) -> Measured:
         cells.boxes,
         cells.confidence,
         cells.on_border,
-        archive.as_array(mask.getvalue()),
+        archive.as_array(mask_file(cells.labels)),
         preview,
         tops,
     )

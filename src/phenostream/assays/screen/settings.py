@@ -6,6 +6,8 @@ from phenostream.errors import InputError
 from phenostream.images.sources import check_axes
 from phenostream.novelty.methods import METHODS
 
+DETECTORS = ("nuclei", "threshold")
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -14,14 +16,18 @@ class Settings:
     scorer: str = "knn"
     control_outliers: float = 0.05
     fdr: float = 0.05
+    detector: str = "nuclei"
+    """Where no model of the user's is given in that role."""
 
     @property
     def for_fields(self) -> tuple:
         """Those on which a field's measurements depend. The others only change the summary."""
-        return "screen", self.nuclei
+        return "screen", self.nuclei, self.detector
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "axes", check_axes(self.axes))
+        if self.detector not in DETECTORS:
+            raise InputError(f"the detector {self.detector} is not one of: {', '.join(DETECTORS)}")
         if self.scorer not in METHODS:
             raise InputError(f"--scorer {self.scorer} is not one of: {', '.join(METHODS)}")
         for option, value in (("--control-outliers", self.control_outliers), ("--fdr", self.fdr)):

@@ -1,7 +1,6 @@
 """The summary of a screen: from ended fields to every file of the results. One plate is in memory at a time."""
 
 from collections import defaultdict
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from phenostream.assays.screen.plate import (
     well_row,
 )
 from phenostream.assays.screen.reference import Fit, Reference
+from phenostream.assays.screen.route import detector_name, detector_of
 from phenostream.assays.screen.settings import Settings
 from phenostream.novelty import Novelty
 from phenostream.records import Record
@@ -46,6 +46,7 @@ WELL_COLUMNS = [
     ),
     *("features", "reason"),
 ]
+_MEASURES = ("focus", "saturation", "nucleus_diameter", "width", "height", "z_planes", "pixel_size_um")
 
 
 def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], fdr: float) -> pd.DataFrame:
@@ -86,13 +87,13 @@ def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty
     for name, on_plate in wells.groupby("Metadata_Plate", sort=False):
         descriptions[name] |= hits.plate_quality(on_plate)
     tables = {
-        "fields": _field_table(records),
+        "fields": results.field_table(records, _MEASURES).assign(qc=[record.qc for record in records]),
         "wells": _with_extras(wells, plates),
         "treatments": hits.pool_treatments(wells),
         "curves": hits.dose_curves(wells),
     }
     if reference := pool.reference(settings, novelty.fit) or saved:
-        normal.reference_model(reference).save(folder / "reference")
+        normal.reference_model(reference, detector_name(job.recipe)).save(folder / "reference")
     run = _run_record(job, tables, list(descriptions.values()))
     results.write_tables(folder, tables, run)
     write_report(folder / "report.html", run, tables, Gallery(picks, load).draw(wells))
@@ -164,24 +165,6 @@ def _describe(plate: Plate, basis: Basis) -> dict[str, Any]:
     }
 
 
-def _field_table(records: list[Record]) -> pd.DataFrame:
-    measures = ("focus", "saturation", "nucleus_diameter", "width", "height", "z_planes", "pixel_size_um")
-    rows = [
-        {
-            "field": record.source.field,
-            "file": record.source.file,
-            "status": record.outcome.status,
-            "reason": record.outcome.reason,
-            "objects": record.outcome.objects,
-            **{f"Metadata_{part.title()}": getattr(record.source, part) for part in ("plate", "well", "site", "time")},
-            "qc": record.qc,
-            **{name: getattr(record.outcome, name) for name in measures},
-        }
-        for record in records
-    ]
-    return pd.DataFrame(rows).astype(dict.fromkeys(measures, float))
-
-
 def _with_extras(wells: pd.DataFrame, plates: list[Plate]) -> pd.DataFrame:
     extras = pd.DataFrame([well.extras for plate in plates for well in plate.wells.values()]).fillna("")
     extras.columns = [f"Metadata_{str(title).removeprefix('Metadata_')}" for title in extras.columns]
@@ -193,23 +176,14 @@ def _run_record(job: Job, tables: dict[str, pd.DataFrame], plates: list[dict[str
     fields, wells = tables["fields"], tables["wells"]
     with_cells = set(fields.loc[fields["status"] == "ok", "Metadata_Plate"])
     z_primes = [plate["z_prime"] for plate in plates if plate.get("z_prime") is not None]
-    return {
-        "assay": "screen",
-        "settings": asdict(job.recipe.settings),
-        "origin": dict(sorted(job.origin.items())),
-        "models": {role: model.digest for role, model in sorted(job.recipe.models.items())},
-        "summary": {
-            "fields": len(fields),
-            "failed_fields": int((fields["status"] == "failed").sum()),
-            "qc_failed_fields": int((~fields["qc"].isin(["pass", ""])).sum()),
-            "objects": int(fields["objects"].sum()),
-            "wells": len(wells),
-            "hits": int(wells["hit"].sum()),
-            "z_prime": float(np.median(z_primes)) if z_primes else None,
-            "unscored_plates": [
-                p["plate"] for p in plates if p["scored_against"] == "none" and p["plate"] in with_cells
-            ],
-        },
-        "plates": plates,
-        "unused": dict(sorted(job.unused.items())),
+    figures = results.field_figures(fields) | {
+        "qc_failed_fields": int((~fields["qc"].isin(["pass", ""])).sum()),
+        "wells": len(wells),
+        "hits": int(wells["hit"].sum()),
+        "z_prime": float(np.median(z_primes)) if z_primes else None,
+        "unscored_plates": [p["plate"] for p in plates if p["scored_against"] == "none" and p["plate"] in with_cells],
     }
+    run: dict[str, Any] = job.run_record(figures) | {"plates": plates}
+    if detector := detector_of(job.recipe):
+        run["models"]["detector"] = detector.digest
+    return run

@@ -1,0 +1,81 @@
+"""Sample sheets: which images belong together, and to what condition and biological replicate."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from phenostream.errors import InputError
+from phenostream.images.sheets import read_records
+
+_TITLES = {
+    "file": "file filename image imagename picture folder path",
+    "sample": "sample sampleid samplename population",
+    "condition": "condition treatment group strain",
+    "replicate": "replicate biologicalreplicate rep",
+    "start": "start startproportion startingproportion initial initialproportion",
+    "generations": "generations generation",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    condition: str = ""
+    replicate: str = ""
+    start: float | None = None
+    """The focal class's share at the start."""
+    generations: float = 1
+
+
+Sheet = dict[str, Sample]
+"""By the file or folder that a row names."""
+
+
+def _key(path: str) -> str:
+    return PurePosixPath(path.replace("\\", "/")).as_posix().casefold().strip("/")
+
+
+def read_samples(path: Path | None) -> Sheet:
+    if path is None:
+        return {}
+    try:
+        rows = read_records(path, _TITLES, ("file",))
+    except InputError:  # Without a column of files, each sample is a folder or an image of its own name.
+        rows = read_records(path, _TITLES, ("sample",))
+    sheet: Sheet = {}
+    samples: dict[str, Sample] = {}
+    spellings: dict[str, str] = {}
+    for where, row in rows:
+        file = row.get("file", row.get("sample", ""))
+        if not file or not row.get("sample", file):
+            raise InputError(f"{where}: it names no {'sample' if file else 'file'}")
+        name, condition = row.get("sample", file), row.get("condition", "")
+        start, generations = (_number(where, role, row.get(role, "")) for role in ("start", "generations"))
+        if start is not None and not 0 < start < 1:
+            raise InputError(
+                f"{where}: the starting proportion {row['start']!r} is not between 0 and 1; write 0.5 or 50%"
+            )
+        condition = spellings.setdefault(" ".join(condition.casefold().split()), condition)
+        sample = Sample(name, condition, row.get("replicate", "").removesuffix(".0"), start, generations or 1)
+        if samples.setdefault(name, sample) != sample:
+            raise InputError(f"{where}: the sample {name!r} is described differently above; give each its own name")
+        if sheet.setdefault(_key(file), sample) != sample:
+            raise InputError(f"{where}: {file} is in two samples")
+    return sheet
+
+
+def _number(where: str, role: str, text: str) -> float | None:
+    if text.lower() in ("", "-", "na", "n/a", "nan"):
+        return None
+    if not (match := re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?\s*(%?)", text)):
+        raise InputError(f"{where}: the {role} {text!r} is not a number")
+    return float(match[1].replace(",", ".") + (match[2] or "")) / (100 if match[3] else 1)
+
+
+def sample_of(file: str, sheet: Sheet) -> Sample | None:
+    """By the file's path or name, with or without its extension, or else by the nearest folder that the sheet names."""
+    path = PurePosixPath(_key(file))
+    stem = path.stem.removesuffix(".ome")
+    names = [str(path), str(path.parent / stem), path.name, path.stem, stem]
+    names += [name for folder in path.parents for name in (str(folder), folder.name)]
+    return next(filter(None, map(sheet.get, names)), None)

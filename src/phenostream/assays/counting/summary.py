@@ -1,0 +1,196 @@
+"""The files that `detect` and `fitness` both write."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from phenostream import results
+from phenostream.assays import Job, Progress
+from phenostream.assays.counting.route import Found, spec_of
+from phenostream.assays.counting.samples import Sample, sample_of
+from phenostream.detection.spec import Spec
+from phenostream.records import Record
+from phenostream.report import overlays, static
+
+MOST_PICTURES = 200
+_ROW_GROUP = 32_768
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("field", "file", "sample"), pa.string()),
+        "object": pa.int32(),
+        "class": pa.string(),
+        **dict.fromkeys(("confidence", "class_confidence", "x0", "y0", "x1", "y1"), pa.float32()),
+        **dict.fromkeys(("area", "area_um2", "width_um", "height_um"), pa.float32()),
+        "on_border": pa.bool_(),
+        "part_of": pa.int32(),
+        "mask_rle": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A field's objects, counted by class."""
+
+    record: Record
+    sample: Sample
+    listed: bool
+    everything: np.ndarray
+    whole: np.ndarray
+    """Without those that the border cuts."""
+    light: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Summary:
+    job: Job
+    spec: Spec
+    tallies: list[Tally]
+    """Of every field, failed ones too."""
+    load: Callable[[str], Found]
+    folder: Path
+
+    @classmethod
+    def start(
+        cls, job: Job, records: list[Record], load: Callable[[str], Found], folder: Path, progress: Progress
+    ) -> "Summary":
+        """Writes the objects, the masks and the COCO file, one field at a time."""
+        summary = cls(job, spec_of(job.recipe.models["model"]), [], load, folder)
+        records = sorted(records, key=lambda record: record.source.field)
+        waiting: list[pa.Table] = []
+        with (
+            pq.ParquetWriter(folder / "objects.parquet", _SCHEMA) as objects,
+            (folder / "detections.json").open("w", encoding="utf-8") as coco,
+        ):
+            annotations = _CocoWriter(coco, summary.spec, records)
+            for number, record in enumerate(records, 1):
+                found = load(record.key) if record.key else None
+                summary.tallies.append(tally := summary._tally(record, found))
+                if found:
+                    waiting.append(_object_rows(tally, found, summary.spec))
+                    annotations.add(number, found)
+                    if len(found.mask):
+                        results.write_bytes(folder / "masks" / f"{record.source.field}.tif", found.mask.tobytes())
+                if waiting and (number == len(records) or len(waiting) >= 256 or sum(map(len, waiting)) >= _ROW_GROUP):
+                    objects.write_table(pa.concat_tables(waiting))
+                    waiting = []
+                progress("Counting", number, len(records))
+            coco.write("]}\n")
+        return summary
+
+    def _tally(self, record: Record, found: Found | None) -> Tally:
+        listed = sample_of(record.source.file, self.job.sheet)
+        classes, cut = (found.classes, found.on_border) if found else (np.empty(0, int), np.empty(0, bool))
+        counts = (np.bincount(each, minlength=len(self.spec.classes)) for each in (classes, classes[~cut]))
+        own = Sample(record.source.file if record.source.series is None else record.source.field)
+        return Tally(record, listed or own, bool(listed), next(counts), next(counts), found.light if found else {})
+
+    @property
+    def measured(self) -> list[Tally]:
+        return [tally for tally in self.tallies if tally.record.key]
+
+    def by_sample(self) -> dict[Sample, list[Tally]]:
+        """Every sample of the sheet, then every image that it leaves out; each with its fields that did not fail."""
+        samples: dict[Sample, list[Tally]] = {
+            s: [] for s in (*self.job.sheet.values(), *(t.sample for t in self.tallies))
+        }
+        for tally in self.measured:
+            samples[tally.sample].append(tally)
+        return samples
+
+    def finish(
+        self,
+        tables: dict[str, pd.DataFrame],
+        figures: dict[str, Any],
+        sections: list[str],
+        flags: list[str] | None = None,
+    ) -> None:
+        """`flags` has a text for each field."""
+        records = [tally.record for tally in self.tallies]
+        fields = results.field_table(records, ("saturation", "width", "height", "z_planes", "pixel_size_um"))
+        fields["sample"] = [tally.sample.name for tally in self.tallies]
+        if flags:
+            fields["flag"] = flags
+        notes = list(self._notes())
+        run = self.job.run_record(results.field_figures(fields) | figures) | {"notes": notes}
+        results.write_tables(self.folder, {"fields": fields, **tables}, run)
+
+        shown = self.measured[:: 1 + len(self.measured) // MOST_PICTURES]
+        pictures = ((t.record.source.field, self._caption(t), self.load(t.record.key).overlay.tobytes()) for t in shown)
+        failed = fields.loc[fields["status"] == "failed", ["file", "reason"]]
+        sections = [
+            *sections,
+            static.section("Fields that failed", static.table(failed)) if len(failed) else "",
+            static.section(
+                "Images" if len(shown) == len(self.measured) else f"{len(shown)} of {len(self.measured):,} images",
+                static.legend(dict(zip(self.spec.classes, overlays.colours(len(self.spec.classes)), strict=True))),
+                static.gallery(pictures),
+            ),
+        ]
+        totals = {"Images": len(fields), "Objects": fields["objects"].sum(), "Failed": len(failed)}
+        title = self.job.origin.get("images", "Results")
+        static.write_page(self.folder / "report.html", self.job.recipe.assay, title, totals, notes, sections)
+
+    def _notes(self) -> Iterator[str]:
+        if "state" in self.job.origin:
+            yield "The folder is still being watched, so these results will change."
+        if self.job.sheet and (left := [t.record.source.file for t in self.tallies if not t.listed]):
+            yield f"{len(left)} images, such as {left[0]}, are not in the sample sheet; each is a sample of its own."
+        if absent := [sample.name for sample, tallies in self.by_sample().items() if not tallies]:
+            yield f"{len(absent)} samples, such as {absent[0]}, have no image that could be read."
+
+    def _caption(self, tally: Tally) -> str:
+        return ", ".join(f"{n} {name}" for name, n in zip(self.spec.classes, tally.everything, strict=True) if n)
+
+
+def _object_rows(tally: Tally, found: Found, spec: Spec) -> pa.Table:
+    source, count = tally.record.source, len(found.boxes)
+    micron = found.outcome.pixel_size_um or np.nan
+    sizes = (found.area * micron**2, *((found.boxes[:, 2:] - found.boxes[:, :2]).T * micron))
+    columns = [
+        *(pa.repeat(text, count) for text in (source.field, source.file, tally.sample.name)),
+        np.arange(1, count + 1),
+        pa.array(spec.classes).take(found.classes),
+        found.confidence,
+        found.class_confidence,
+        *found.boxes.T,
+        found.area,
+        *(pa.array(size, from_pandas=True) for size in sizes),
+        found.on_border,
+        pa.array(found.part_of, mask=found.part_of == 0),
+        pa.array(found.rles, pa.string()),
+    ]
+    return pa.table(columns, schema=_SCHEMA)
+
+
+class _CocoWriter:
+    def __init__(self, file: IO[str], spec: Spec, records: list[Record]) -> None:
+        self._file, self._count = file, 0
+        start = {
+            "info": {"description": "Model-labelled by Phenostream"},
+            "categories": [{"id": number, "name": name} for number, name in enumerate(spec.classes, 1)],
+            "images": [
+                {"id": number, "file_name": r.source.file, "height": r.outcome.height, "width": r.outcome.width}
+                for number, r in enumerate(records, 1)
+                if r.key
+            ],
+        }
+        file.write(json.dumps(start)[:-1] + ', "annotations": [')
+
+    def add(self, image: int, found: Found) -> None:
+        boxes = np.column_stack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).astype(float).round(2)
+        for row, rle in enumerate(found.rles):
+            self._count += 1
+            entry = {"id": self._count, "image_id": image, "category_id": int(found.classes[row]) + 1, "iscrowd": 0}
+            rest: dict[str, Any] = {"bbox": boxes[row].tolist(), "area": round(float(found.area[row]), 1)}
+            rest |= {"score": round(float(found.confidence[row]), 4)}
+            if rle:
+                rest["segmentation"] = {"size": [found.outcome.height, found.outcome.width], "counts": rle}
+            self._file.write(("," if self._count > 1 else "") + "\n" + json.dumps(entry | rest))

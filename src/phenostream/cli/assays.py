@@ -1,0 +1,109 @@
+"""The assays' commands. Exit status: 0, all done; 1, done, but some fields failed; 2, could not start."""
+
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+import phenostream
+from phenostream.cli import display
+from phenostream.cli import options as shared
+
+
+def screen(
+    images: shared.Images,
+    platemap: Annotated[Path, Option(metavar="FILE", help="CSV or xlsx that marks the negative controls.")],
+    out: shared.Out = Path("results"),
+    nuclei: Annotated[
+        str | None, Option(metavar="CHANNEL", help="By name or token. Default: the one named for a DNA stain.")
+    ] = None,
+    detector: Annotated[
+        str, Option(metavar="MODEL", help="What finds the nuclei: `nuclei`, `threshold` or a model's folder.")
+    ] = "nuclei",
+    scorer: Annotated[str, Option(metavar="NAME", help="knn, mahalanobis, kde or svm.")] = "knn",
+    control_outliers: Annotated[
+        float, Option(metavar="FRACTION", help="The share of control cells that the cutoff calls outliers.")
+    ] = 0.05,
+    fdr: Annotated[float, Option(metavar="FRACTION", help="The false-discovery rate for hits.")] = 0.05,
+    reference: Annotated[
+        Path | None, Option(metavar="MODEL", help="Score against the `reference` folder of an earlier run.")
+    ] = None,
+    flat_field: Annotated[Path | None, Option(metavar="FILE", help="An image of an evenly fluorescent sample.")] = None,
+    pattern: shared.Pattern = None,
+    axes: shared.Axes = None,
+    threads: shared.Threads = None,
+    device: shared.Device = "cpu",
+    watch: shared.Watch = False,
+    idle: shared.Idle = 600,
+    server: shared.Server = None,
+) -> None:
+    """Rank wells by how their cells differ from the negative controls."""
+    _run("screen", locals())
+
+
+def detect(
+    images: shared.Images,
+    model: shared.Model,
+    out: shared.Out = Path("results"),
+    samples: shared.Samples = None,
+    masks: shared.Masks = False,
+    tile: shared.Tile = None,
+    threshold: shared.Threshold = None,
+    pixel_size: shared.PixelSize = None,
+    pattern: shared.Pattern = None,
+    axes: shared.Axes = None,
+    threads: shared.Threads = None,
+    device: shared.Device = "cpu",
+    watch: shared.Watch = False,
+    idle: shared.Idle = 600,
+    server: shared.Server = None,
+) -> None:
+    """Find objects, and count them by class."""
+    _run("detect", locals())
+
+
+def fitness(
+    images: shared.Images,
+    model: shared.Model,
+    focal: Annotated[str, Option(metavar="CLASS", help="The class whose share is wanted.")],
+    out: shared.Out = Path("results"),
+    samples: shared.Samples = None,
+    masks: shared.Masks = False,
+    tile: shared.Tile = None,
+    threshold: shared.Threshold = None,
+    pixel_size: shared.PixelSize = None,
+    pattern: shared.Pattern = None,
+    axes: shared.Axes = None,
+    threads: shared.Threads = None,
+    device: shared.Device = "cpu",
+    watch: shared.Watch = False,
+    idle: shared.Idle = 600,
+    server: shared.Server = None,
+) -> None:
+    """Estimate one class's share of each population, and its relative fitness."""
+    _run("fitness", locals())
+
+
+def _run(assay: str, options: dict[str, Any]) -> None:
+    with display.progress() as progress:
+        stop = _stop_on_signal() if options["watch"] else None
+        results = getattr(phenostream, assay)(**options, progress=progress, stop=stop)
+    display.run_summary(results, options["out"])
+    raise typer.Exit(0 if results.complete else 1)
+
+
+def _stop_on_signal() -> threading.Event:
+    """The first Ctrl-C ends a watched run with its results. The second abandons it."""
+    stop = threading.Event()
+
+    def finish(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)
+    return stop
