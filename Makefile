@@ -1,5 +1,5 @@
 PYTHON ?= python3
-PHENOSTREAM_DATA ?= ../shared/data
+export PHENOSTREAM_DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SETUP := pyproject.toml constraints.txt
@@ -8,7 +8,7 @@ SETUP := pyproject.toml constraints.txt
 export IMAGES PLATEMAP NUCLEI
 export PATTERN := $(value PATTERN)
 
-.PHONY: demo test lint bench accuracy constraints protos stack stack-stop nuclei-model
+.PHONY: demo test test-library test-services lint bench accuracy constraints protos stack stack-stop nuclei-model
 
 demo: .venv/base
 ifeq ($(IMAGES),)
@@ -19,8 +19,15 @@ else
 		$${NUCLEI:+--nuclei "$$NUCLEI"} $${PATTERN:+--pattern "$$PATTERN"}
 endif
 
+# The services' tests mostly wait, so the two halves run side by side.
 test: lint
-	$(BIN)/pytest
+	$(MAKE) --jobs 2 --output-sync=target test-library test-services
+
+test-library: .venv/dev
+	$(BIN)/pytest -p no:cacheprovider --ignore tests/services
+
+test-services: .venv/dev
+	$(BIN)/pytest -p no:cacheprovider tests/services
 
 lint: .venv/dev
 	$(BIN)/ruff check .

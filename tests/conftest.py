@@ -56,6 +56,6 @@ def shapes(tmp_path_factory):
     """A detector of simulated rods and discs, a quarter of them labelled with boxes only."""
     folder = tmp_path_factory.mktemp("shapes")
     data = write_coco(folder / "data", range(40), boxes_only=lambda seed: seed % 4 == 0)
-    trained = phenostream_command("train", "detector", data, "--out", folder / "model", "--steps", 400)
+    trained = phenostream_command("train", "detector", data, "--out", folder / "model", "--steps", 400, "--threads", 1)
     assert trained.returncode == 0, trained.stderr
     return folder / "model"

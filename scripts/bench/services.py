@@ -84,7 +84,7 @@ def main(parts):
     need_data()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        inputs = {48 * count: turned_plates(scratch / f"in{count}", count) for count in (1, 5)}
+        inputs = {48 * count: turned_plates(scratch / f"in{count}", count) for count in (1, 4)}
         stack = Stack(scratch / "stack")
         try:
             os.environ["PHENOSTREAM_TOKEN"] = stack.up().token

@@ -24,7 +24,7 @@ def turned_plates(folder, count):
 def main():
     need_data()
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = {48 * count: turned_plates(Path(scratch, f"in{count}"), count) for count in (1, 4)}
+        inputs = {48 * count: turned_plates(Path(scratch, f"in{count}"), count) for count in (1, 3)}
 
         def command(threads):
             return lambda images: (

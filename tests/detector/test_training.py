@@ -27,7 +27,14 @@ def test_training_continues_from_a_model_with_a_new_class_and_resumes_after_an_i
     document["annotations"].append({"image_id": 0, "category_id": 3, "bbox": [2, 2, 16, 16]})
     path.write_text(json.dumps(document))
     (grades := tmp_path / "grades.csv").write_text("Image;Grade\n0.tif;1\n1.tif;1\n2.tif;2\n")
-    options = {"init": shapes, "steps": 20, "curriculum": str(grades), "staged": True, "classes": "candescence"}
+    options = {
+        "init": shapes,
+        "steps": 20,
+        "threads": 1,
+        "curriculum": str(grades),
+        "staged": True,
+        "classes": "candescence",
+    }
     steps = []
 
     def interrupt(step, done, total):

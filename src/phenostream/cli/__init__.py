@@ -24,6 +24,7 @@ def main() -> None:
 
 def run(app: "Typer", name: str, *expected: type[Exception]) -> None:
     """Whatever stops a command from starting is one line, and exit status 2."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name=name, standalone_mode=False))
     except Exception as error:

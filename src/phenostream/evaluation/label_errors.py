@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenostream.annotations import Example
+from phenostream.detection.objects import Mask
 from phenostream.detection.spec import Spec
 from phenostream.evaluation.matching import MISSED, Scene
 from phenostream.report import overlays
@@ -34,7 +35,8 @@ def suspects(scene: Scene, classes: list[str], thresholds: np.ndarray) -> Iterat
             found.boxes[row].astype(float).round(1).tolist(),
         )
         if pairs[row] == MISSED and scene.box_ious[row].max(initial=0) < 0.3:
-            yield Suspect(scene.name, "label missing", "", name, round(sure, 3), box)
+            kind = "outline differs" if _is_labelled(found.masks[row], scene, row) else "label missing"
+            yield Suspect(scene.name, kind, "", name, round(sure, 3), box)
         elif (
             pairs[row] >= 0
             and (label := classes[scene.true.classes[pairs[row]]]) != name
@@ -52,6 +54,11 @@ def suspects(scene: Scene, classes: list[str], thresholds: np.ndarray) -> Iterat
             0.0,
             scene.true.boxes[row].astype(float).round(1).tolist(),
         )
+
+
+def _is_labelled(mask: Mask | None, scene: Scene, row: int) -> bool:
+    others = filter(None, scene.true[scene.box_ious[row] > 0].masks)
+    return mask is not None and 2 * sum(map(mask.shared_pixels, others)) > mask.pixels.sum()
 
 
 def picture_of(suspect: Suspect, example: Example, scene: Scene, spec: Spec) -> bytes:

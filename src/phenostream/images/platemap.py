@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from unicodedata import normalize
 
 from phenostream.errors import InputError
 from phenostream.images.doses import parse_doses
 from phenostream.images.platemap_layouts import Entry, find_entries
-from phenostream.images.sheets import read_sheets
+from phenostream.images.sheets import read_sheets, spelling
 
 _CONTROL = "(control|controls|ctrl|ctl|con)?"
 _ROLES = {
@@ -66,9 +65,7 @@ def _wells(entries: list[Entry]) -> list[Well]:
             raise InputError(f"{entry.where}: the control {text!r} is not `negative`, `positive` or blank")
         else:
             control = role
-        treatment = spellings.setdefault(
-            " ".join(normalize("NFKC", treatment).casefold().split()).rstrip("."), treatment
-        )
+        treatment = spellings.setdefault(spelling(treatment), treatment)
         well = Well(plate, entry.well, control, treatment, dose, unit, entry.extras)
         if wells.setdefault((plate, entry.well), well) != well:
             raise InputError(

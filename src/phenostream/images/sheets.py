@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from phenostream.errors import InputError
 
@@ -33,6 +34,11 @@ def read_sheets(path: Path) -> Iterator[tuple[str, Rows]]:
         raise InputError(f"cannot be read: {error.strerror or error}") from error
     except csv.Error as error:
         raise InputError(f"cannot be read as CSV: {error}") from error
+
+
+def spelling(text: str) -> str:
+    """The same for texts that differ only in how they were typed."""
+    return " ".join(normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
 def heading(cell: str) -> str:
@@ -80,16 +86,19 @@ def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:
         yield sheet.title, rows
 
 
-def read_records(path: Path, titles: dict[str, str], needed: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
-    """A list's rows as (where, cells by role). `titles` gives each role's possible headings, best first."""
+def read_records(path: Path, titles: dict[str, str], *enough: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
+    """A list's rows as (where, cells by role). `titles` gives each role's possible headings, best first.
+
+    The header is the first row that has all the roles of one of `enough`.
+    """
     try:
         for _, rows in read_sheets(path):
             for top, header in enumerate(rows[:100]):
                 headings = list(map(heading, header))
                 found = {role: [word for word in words.split() if word in headings] for role, words in titles.items()}
-                if all(found[role] for role in needed) and sum(map(bool, header)) >= min(2, len(titles)):
+                if any(all(map(found.get, roles)) for roles in enough) and sum(map(bool, header)) > 1:
                     return _records(path, rows, top, {role: words[0] for role, words in found.items() if words})
-        raise InputError(f"found no header with the column{'s' * (len(needed) > 1)} {', '.join(needed)}")
+        raise InputError(f"found no header with {' or '.join(map(' and '.join, enough))}")
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from phenostream.errors import InputError
-from phenostream.images.sheets import read_records
+from phenostream.images.sheets import read_records, spelling
 
 _TITLES = {
     "file": "file filename image imagename picture folder path",
@@ -38,10 +38,10 @@ def _key(path: str) -> str:
 def read_samples(path: Path | None) -> Sheet:
     if path is None:
         return {}
-    try:
-        rows = read_records(path, _TITLES, ("file",))
-    except InputError:  # Without a column of files, each sample is a folder or an image of its own name.
-        rows = read_records(path, _TITLES, ("sample",))
+    # Without a column of files, each sample is a folder or an image of its own name.
+    rows = read_records(path, _TITLES, ("file",), ("sample",))
+    if not rows:
+        raise InputError(f"{path.name}: it lists no sample")
     sheet: Sheet = {}
     samples: dict[str, Sample] = {}
     spellings: dict[str, str] = {}
@@ -55,7 +55,7 @@ def read_samples(path: Path | None) -> Sheet:
             raise InputError(
                 f"{where}: the starting proportion {row['start']!r} is not between 0 and 1; write 0.5 or 50%"
             )
-        condition = spellings.setdefault(" ".join(condition.casefold().split()), condition)
+        condition = spellings.setdefault(spelling(condition), condition)
         sample = Sample(name, condition, row.get("replicate", "").removesuffix(".0"), start, generations or 1)
         if samples.setdefault(name, sample) != sample:
             raise InputError(f"{where}: the sample {name!r} is described differently above; give each its own name")
