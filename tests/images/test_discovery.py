@@ -130,3 +130,8 @@ def test_the_nuclei_channel_is_found_by_stain_name_or_token(tokens, wanted, inde
 def test_the_nuclei_channel_is_never_guessed():
     with pytest.raises(InputError, match="--nuclei one of: Ch1, Ch2"):
         nuclei_channel([Channel("Ch1"), Channel("Ch2")], None)
+
+
+def test_a_name_that_is_not_text_is_listed_and_costs_no_other_file(tmp_path):
+    inventory = discover(touch(tmp_path, "a.png", "\udcb5m.png"))
+    assert ([field.field for field in inventory.fields], list(inventory.unused)) == (["a"], ["?m.png"])

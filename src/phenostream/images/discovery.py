@@ -92,7 +92,9 @@ def list_files(root: Path, unused: dict[str, str]) -> list[str]:
         folders[:] = [name for name in visible if not is_zarr(Path(folder, name))]
         found += [prefix + name for name in set(visible) - set(folders)]
         for name in names:
-            if "masks" in skipped and name == "detections.json":  # Not to be taken for a person's annotations.
+            if (text := (prefix + name).encode(errors="replace").decode()) != prefix + name:
+                unused[text] = "its name is not valid text; rename it"
+            elif "masks" in skipped and name == "detections.json":  # Not to be taken for a person's annotations.
                 unused[prefix + name] = "earlier results"
             elif name.startswith("."):
                 unused[prefix + name] = "hidden file"
