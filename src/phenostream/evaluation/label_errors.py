@@ -35,7 +35,7 @@ def suspects(scene: Scene, classes: list[str], thresholds: np.ndarray) -> Iterat
             found.boxes[row].astype(float).round(1).tolist(),
         )
         if pairs[row] == MISSED and scene.box_ious[row].max(initial=0) < 0.3:
-            kind = "outline differs" if _is_labelled(found.masks[row], scene, row) else "label missing"
+            kind = "outline differs" if _is_labelled(found.masks[row], scene, int(row)) else "label missing"
             yield Suspect(scene.name, kind, "", name, round(sure, 3), box)
         elif (
             pairs[row] >= 0
