@@ -24,6 +24,8 @@ from phenostream_services.platform.service import Service
 from phenostream_services.platform.store import Store, get
 
 MOST_BYTES = 2**30
+PROVISIONAL_CELLS = 100
+"""Of each field. Every cell is scored at the seal."""
 
 
 @lru_cache(maxsize=16)
@@ -47,7 +49,8 @@ def mount(service: Service) -> None:
             reference = _reference(service.store, task.reference)
             measured = Measured.from_bytes(get(service.store, task.input))
             if measured.feature_names == reference.scorer.names and not measured.on_border.all():
-                scores = reference.scorer.score(measured.features[~measured.on_border])
+                cells = measured.features[~measured.on_border]
+                scores = reference.scorer.score(cells[:: -(-len(cells) // PROVISIONAL_CELLS)])
                 task.score.cells, task.score.outliers = len(scores), int((scores > reference.cutoff).sum())
                 task.score.effect = reference.effect(scores)
         del task.route[0]

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from cachetools import LRUCache, cached
 from sqlalchemy import Row, select
 
 from phenostream.assays import Job, find_assay
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 AT_ONCE = 4
 LEASE_SECONDS = 10
 MOST_ATTEMPTS = 5
+_KEPT_BYTES = 2**27
 _READY = (runs.c.state == "sealed") & (runs.c.ended == runs.c.accepted)
 
 
@@ -95,10 +97,15 @@ class Summaries:
         ended = select(fields.c.source, fields.c.outcome, fields.c.result).where(fields.c.run_id == run.id)
         assay = find_assay(run.assay)
 
+        # A summary comes back to a field for its controls and its pictures.
+        @cached(LRUCache(_KEPT_BYTES, len))
+        def fetch(key: str) -> bytes:
+            return get(store, key)
+
         def load(key: str) -> Any:
             if self._service.stop.is_set():
                 raise Unavailable("this collector is stopping")
-            return assay.route[-1].read(get(store, key))
+            return assay.route[-1].read(fetch(key))
 
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
