@@ -89,12 +89,14 @@ def test_bright_specks_do_not_hide_the_nuclei(detect):
     assert len(detect(pixels).boxes) >= truth.max() - 2
 
 
-def test_cell_on_a_tile_seam_is_counted_once_and_whole(detect):
+@pytest.mark.parametrize(("detect", "pixels_moved"), [("threshold", 1), ("nuclei", 2)], indirect=["detect"])
+def test_cell_on_a_tile_seam_is_counted_once_and_whole(detect, pixels_moved):
     pixels = scene(phenotype=Phenotype(cells=900), size=1200)[0]
     whole, tiled = detect(pixels), detect(pixels, tile_size=300)
     assert len(tiled.boxes) == len(whole.boxes) == tiled.labels.max()
     # Each tile is sampled on its own grid, so an outline may move by a pixel or so.
     assert box_iou(whole.boxes[:, None], tiled.boxes).max(1).min() > 0.7
+    assert np.abs(np.sort(tiled.boxes, axis=0) - np.sort(whole.boxes, axis=0)).max() <= pixels_moved
     assert np.mean(np.bincount(tiled.labels.ravel())[1:] == feature(tiled, "Nuclei_AreaShape_Area")) > 0.99
 
 
