@@ -23,7 +23,7 @@ from stack import tools
 from stack.processes import Processes
 
 COMPONENTS = ("kafka", "minio", "postgres")
-SERVICES = ("gateway", "tiling", "detection", "novelty", "collector")
+SERVICES = ("gateway", "tiling", "detection", "classification", "anomaly", "novelty", "collector")
 _POSTGRES_USER = {"user": "nobody", "cwd": "/"} if tools.IS_ROOT else {}
 
 
@@ -72,7 +72,7 @@ class Stack:
         settings = {
             "home": self.folder / "home",
             "http_port": self.port("http"),
-            "novelty_address": self.address("novelty"),
+            **{f"{name}_address": self.address(name) for name in ("novelty", "tiling", "classification")},
             "database_url": f"postgresql://phenostream:{self.password}@127.0.0.1:{self.port('postgres')}/postgres",
             "s3_url": self.address("minio"),
             "s3_access_key": "phenostream",

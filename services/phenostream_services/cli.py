@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,6 +21,8 @@ SERVICES = {
     "gateway": "Take runs and fields from users, by gRPC and REST.",
     "tiling": "Decode and measure fields.",
     "detection": "Find and measure objects.",
+    "classification": "Give patches their votes.",
+    "anomaly": "Score cells against a model of normal ones.",
     "novelty": "Fit and apply scorers.",
     "collector": "Record how fields end, and summarise runs.",
 }
@@ -32,10 +34,12 @@ app = typer.Typer(
 )
 app.add_typer(token := typer.Typer(help="Manage projects' tokens."), name="token")
 app.add_typer(dead := typer.Typer(help="Messages that could not be handled, of every project."), name="dead-letters")
+app.add_typer(sent := typer.Typer(help="Clinical results that have not been delivered."), name="deliveries")
 
 
 def _config() -> "Config":
     from pydantic import ValidationError
+    from pydantic_settings import SettingsError
 
     from phenostream_services.platform.config import Config
 
@@ -44,7 +48,11 @@ def _config() -> "Config":
         config.home.mkdir(0o700, parents=True, exist_ok=True)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"PHENOSTREAM_{str(first['loc'][0]).upper()}: {first['msg']}") from error
+        raise InputError(
+            f"PHENOSTREAM_{' '.join([str(first['loc'][0]).upper(), *map(str, first['loc'][1:])])}: {first['msg']}"
+        ) from error
+    except SettingsError as error:
+        raise InputError("PHENOSTREAM_DESTINATIONS is not JSON") from error
     except OSError as error:
         raise InputError(f"cannot make the home folder; set PHENOSTREAM_HOME ({error})") from error
     if bool(config.tls_cert) != bool(config.tls_key):
@@ -105,20 +113,29 @@ def migrate() -> None:
 
 
 @token.command("create")
-def create_token(project: str) -> None:
+def create_token(
+    project: str,
+    person: Annotated[str, typer.Option(metavar="NAME", help="For a personal token, whose it is.")] = "",
+    role: Annotated[str, typer.Option(metavar="reviewer|administrator")] = "",
+) -> None:
     """Print a new token for a project. It cannot be shown again."""
     from phenostream_services.platform.access import Tokens
 
-    print(Tokens(_ledger()).create(project))
+    print(Tokens(_ledger()).create(project, person=person, role=role))
 
 
 @token.command("list")
 def list_tokens() -> None:
-    """Each token's id, project and date."""
+    """Each token's id, project and date, and for a personal one its role and person."""
     from phenostream_services.platform.access import Tokens
 
-    for token_id, project, created in Tokens(_ledger()).listed():
-        print(token_id, project, f"{datetime.fromtimestamp(created):%Y-%m-%d}")
+    for each, created in Tokens(_ledger()).listed():
+        print(
+            each.token_id,
+            each.project,
+            f"{datetime.fromtimestamp(created):%Y-%m-%d}",
+            *filter(None, (each.role, each.person)),
+        )
 
 
 @token.command("revoke")
@@ -156,6 +173,24 @@ def replay_dead_letter(letter_id: str) -> None:
         open_bus(_config()).publish([(letter.topic, letter.payload)])
 
 
+@sent.command("list")
+def list_deliveries() -> None:
+    """Each one's id, state, destination, case and attempts, and the receiver's answer, which may name the patient."""
+    from phenostream_services.platform.schema import deliveries
+
+    undelivered = deliveries.select().where(deliveries.c.state.in_(("pending", "rejected")))
+    for row in _ledger().rows(undelivered.order_by(deliveries.c.created)):
+        print(row.id, row.state, row.destination, row.case_id, row.attempts, repr(row.detail))
+
+
+@sent.command("retry")
+def retry_delivery(delivery_id: str) -> None:
+    """Send a rejected one again, as it was."""
+    from phenostream_services.clinical.deliveries import retry
+
+    retry(_ledger(), delivery_id, "operator")
+
+
 def main() -> None:
     # One thread each for the numerical libraries, so that scores match a local run's to the last bit.
     os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
@@ -164,6 +199,6 @@ def main() -> None:
     if not find_spec("sqlalchemy") or not find_spec("kafka"):
         print("phenostream-serve: install Phenostream with its `services` extra", file=sys.stderr)
         sys.exit(2)
-    from phenostream_services.platform.faults import Unavailable
+    from phenostream_services.platform.faults import Refusal
 
-    run(app, "phenostream-serve", Unavailable)
+    run(app, "phenostream-serve", Refusal)

@@ -48,8 +48,8 @@ def mount(service: Service) -> None:
         with suppress(NotFound):  # The run has ended, and its provisional scores are of no more use.
             reference = _reference(service.store, task.reference)
             measured = Measured.from_bytes(get(service.store, task.input))
-            if measured.feature_names == reference.scorer.names and not measured.on_border.all():
-                cells = measured.features[~measured.on_border]
+            if measured.profile_names == reference.scorer.names and not measured.on_border.all():
+                cells = measured.profiles[~measured.on_border]
                 scores = reference.scorer.score(cells[:: -(-len(cells) // PROVISIONAL_CELLS)])
                 task.score.cells, task.score.outliers = len(scores), int((scores > reference.cutoff).sum())
                 task.score.effect = reference.effect(scores)

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from phenostream.assays import Recipe
-from phenostream.client.chunks import cut
+from phenostream.assays import Recipe, find_assay
 from phenostream.client.messages import read_source
 from phenostream.errors import InputError
 from phenostream.images.field import Field
-from phenostream.images.sources import read_field
 from phenostream.v1 import tiling_pb2
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform.config import Config
@@ -37,13 +35,8 @@ def decode(task: FieldTask, recipe: Recipe, data: Iterable[bytes]) -> Field:
         # Each file is alone in a folder of its own, so that nothing in it can point to anything else.
         parts = [replace(part, file=f"{index}/{base_name(part.file)}") for index, part in enumerate(source.parts)]
         write_files(data, {Path(folder, p.file): given.size for p, given in zip(parts, task.source.parts, strict=True)})
-        return read_field(replace(source, parts=tuple(parts)), Path(folder), recipe.settings.axes)
+        return find_assay(task.assay).read(replace(source, parts=tuple(parts)), Path(folder), recipe)
 
 
 def mount(service: Service) -> None:
-    call = Stage("tiling", service.config, decode, fetch).mount(service)
-
-    def tile(project: str, requests: Iterator[tiling_pb2.TileRequest]) -> Iterator[tiling_pb2.TileResponse]:
-        return (tiling_pb2.TileResponse(data=piece) for piece in cut(call(requests)[1]))
-
-    service.add_stage_api(tiling_pb2.DESCRIPTOR.services_by_name["TilingService"], {"Tile": tile})
+    Stage("tiling", service.config, decode, fetch).mount(service, tiling_pb2, clinical=True)

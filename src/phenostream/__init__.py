@@ -3,37 +3,34 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from phenostream.errors import InputError
+from phenostream.errors import InputError as InputError
 
 if TYPE_CHECKING:
-    from phenostream.api import detect, evaluate, fitness, import_mmdet, screen, train_detector
-    from phenostream.images.inspection import inspect
-    from phenostream.results import Results, read_results
-    from phenostream.simulation import simulate
+    from phenostream.api.assays import *  # noqa: F403
+    from phenostream.api.models import *  # noqa: F403
+    from phenostream.api.training import *  # noqa: F403
+    from phenostream.images.inspection import inspect as inspect
+    from phenostream.results import Results as Results
+    from phenostream.results import read_results as read_results
+    from phenostream.simulation import simulate as simulate
+    from phenostream.simulation.movies import simulate_movies as simulate_movies
+    from phenostream.tracking.linking import link_tracks as link_tracks
 
-__version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "Results",
-    "detect",
-    "evaluate",
-    "fitness",
-    "import_mmdet",
-    "inspect",
-    "read_results",
-    "screen",
-    "simulate",
-    "train_detector",
-]
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `--help` and the worker processes import only what they need.
 _HOMES = {
+    **dict.fromkeys(("screen", "detect", "fitness", "identify", "score", "dynamics"), "api.assays"),
+    **dict.fromkeys(("evaluate", "morph", "import_mmdet", "export_torchserve", "export_cells"), "api.models"),
+    **{f"train_{kind}": "api.training" for kind in ("detector", "classifier", "novelty", "autoencoder", "gan")},
+    **dict.fromkeys(("Results", "read_results"), "results"),
     "inspect": "images.inspection",
-    "read_results": "results",
-    "Results": "results",
-    **dict.fromkeys(("detect", "evaluate", "fitness", "import_mmdet", "screen", "train_detector"), "api"),
+    "link_tracks": "tracking.linking",
     "simulate": "simulation",
+    "simulate_movies": "simulation.movies",
 }
+__all__ = ["InputError"]
+__all__ += sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The output folder: one run at a time, and results that appear whole or not at all."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 from phenostream.errors import InputError
 from phenostream.images.discovery import WORK_FOLDER
 
-# `run.json` goes first and comes back last, so a folder that has it holds one run's results and all of them.
-RESULTS = (
+_USUAL = (
     *("run.json", "report.html", "objects.parquet", "masks", "reference"),
     *("fields.csv", "wells.csv", "treatments.csv", "curves.csv", "counts.csv", "shares.csv", "comparisons.csv"),
     *("populations.csv", "pictures.csv", "detections.json", "evaluation.json"),
 )
+"""In a folder of results these names are always a run's own. Any other is so only if a run listed it as written."""
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,32 @@ class Output:
             folder.mkdir()
         try:
             yield new
-            for name in RESULTS:
-                if (self.folder / name).exists():
+            listing = self.work / "written"
+            # `run.json` goes first and comes back last, so a folder that has it holds one run's results and all of them.
+            ours = [*_USUAL, *(listing.read_text().split() if listing.exists() else ())]
+            written = sorted((path.name for path in new.iterdir()), key="run.json".__eq__)
+            _check_free(self.folder, [name for name in written if name not in ours])
+            listing.write_text(" ".join({*ours, *written}))
+            for name in ours:
+                if name == Path(name).name and (self.folder / name).exists():
                     (self.folder / name).rename(old / name)
-            for name in reversed(RESULTS):
-                if (new / name).exists():
-                    (new / name).rename(self.folder / name)
+            for name in written:
+                (new / name).rename(self.folder / name)
+            listing.write_text(" ".join(written))
             shutil.rmtree(old)
         finally:
             shutil.rmtree(new, ignore_errors=True)
 
 
+def _check_free(folder: Path, names: Iterable[str]) -> None:
+    if foreign := [name for name in names if (folder / name).exists()]:
+        raise InputError(f"--out {folder} already holds {foreign[0]}, which would be replaced; choose another folder")
+
+
 @contextmanager
 def open_output(folder: Path) -> Iterator[Output]:
     output = Output(folder)
-    foreign = [] if output.work.is_dir() else [name for name in RESULTS if (folder / name).exists()]
-    if foreign:
-        raise InputError(f"--out {folder} already holds {foreign[0]}, which would be replaced; choose another folder")
+    _check_free(folder, () if output.work.is_dir() else _USUAL)
     try:
         output.work.mkdir(parents=True, exist_ok=True)
         with FileLock(output.work / "lock", blocking=False):

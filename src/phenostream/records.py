@@ -1,8 +1,9 @@
 """How a field ended."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+from phenostream import archive
 from phenostream.images.sources import FieldSource
 
 
@@ -26,10 +27,26 @@ class Outcome:
     """The share of pixels in nuclei."""
     focus: float | None = None
     saturation: float | None = None
+    interval_s: float | None = None
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Outcome":
         return cls(**{**values, "channels": tuple(values.get("channels", ()))})
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a stage gives: arrays, and other members that JSON can hold."""
+
+    outcome: Outcome
+
+    def to_bytes(self) -> bytes:
+        return archive.pack_fields(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        facts, arrays = archive.unpack(data)
+        return cls(**facts | {"outcome": Outcome.from_dict(facts["outcome"])}, **arrays)
 
 
 @dataclass(frozen=True)

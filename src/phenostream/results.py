@@ -11,17 +11,21 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from phenostream import __version__
 from phenostream.errors import InputError
 from phenostream.records import Record
 
 FORMAT_VERSION = 1
+_ROW_GROUP = 32_768
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "opencv-python-headless", "scikit-image", "scikit-learn")
 _TEXT = re.compile(
     "field|file|status|reason|qc|control|treatment|unit|features|note|sample|class|role|flag|condition|other|replicate|"
-    "Metadata_.*"
+    "specimen|call|best|against|donor|measure|by|classifier|top_wells|group|Metadata_.*"
 )
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
@@ -43,6 +47,10 @@ class Results:
     @cached_property
     def objects(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "objects.parquet")
+
+    @cached_property
+    def tracks(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "tracks.parquet")
 
     @property
     def complete(self) -> bool:
@@ -90,14 +98,50 @@ def field_figures(fields: pd.DataFrame) -> dict[str, Any]:
     return {"fields": len(fields), "failed_fields": failed, "objects": int(fields["objects"].sum())}
 
 
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    text = [column for column in table if _TEXT.fullmatch(column)]
+    safe = {c: table[c].astype("string").fillna("").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for c in text}
+    table.assign(**safe).to_csv(path, index=False, float_format="%.6g", lineterminator="\r\n")
+
+
 def write_tables(folder: Path, tables: dict[str, pd.DataFrame], run: dict[str, Any]) -> None:
     for name, table in tables.items():
-        text = [column for column in table if _TEXT.fullmatch(column)]
-        safe = {c: table[c].astype("string").fillna("").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for c in text}
-        table.assign(**safe).to_csv(folder / f"{name}.csv", index=False, float_format="%.6g", lineterminator="\r\n")
+        write_table(folder / f"{name}.csv", table)
     versions = {"phenostream": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
     record = {"format_version": FORMAT_VERSION, "versions": versions, **run}
     write_bytes(folder / "run.json", json.dumps(record, indent=1, allow_nan=False).encode())
+
+
+class ObjectFile:
+    """`objects.parquet`, written a few fields at a time."""
+
+    def __init__(self, folder: Path, columns: dict[str, pa.DataType]) -> None:
+        self._file = pq.ParquetWriter(folder / "objects.parquet", pa.schema(columns))
+        self._waiting: list[list[Any]] = []
+        self._rows = 0
+
+    def add(self, *columns: Any) -> None:
+        """In the schema's order. Each is an array, where NaN is null, or one text for all the rows."""
+        count = next(len(each) for each in columns if isinstance(each, np.ndarray))
+        self._waiting.append([np.full(count, each, object) if isinstance(each, str) else each for each in columns])
+        self._rows += count + 8
+        if self._rows >= _ROW_GROUP:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._waiting:
+            parts, schema = zip(*self._waiting, strict=True), self._file.schema
+            arrays = [pa.array(np.concatenate(each), from_pandas=True) for each in parts]
+            self._file.write_table(pa.table(arrays, schema.names).cast(schema, safe=False))
+        self._waiting, self._rows = [], 0
+
+    def __enter__(self) -> "ObjectFile":
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        with self._file:
+            if not kind:
+                self._flush()
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -14,7 +14,7 @@ from lab import phenostream_command, real_data, scene
 import phenostream
 from phenostream import InputError
 from phenostream.annotations import read_dataset
-from phenostream.assays.counting.samples import read_samples, sample_of
+from phenostream.assays.samples import read_samples, sample_of
 from phenostream.detection.objects import box_iou
 from phenostream.simulation import Phenotype
 from phenostream.stats.compositions import ErrorRates, compare_shares, estimate_share

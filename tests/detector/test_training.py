@@ -7,8 +7,8 @@ from drawings import write_coco
 
 import phenostream
 from phenostream import InputError
+from phenostream.networks.detector import Network
 from phenostream.training import schedules
-from phenostream.training.network import Network
 
 
 def test_a_short_training_on_masks_and_boxes_mixed_gives_a_detector_of_both(shapes, tmp_path):

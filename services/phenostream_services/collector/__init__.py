@@ -1,6 +1,10 @@
 """The collector: records each field's end in the ledger, and summarises a run when its last field is in."""
 
+import threading
+
 from phenostream.novelty import IN_PROCESS
+from phenostream_services.clinical import deliveries
+from phenostream_services.collector import science
 from phenostream_services.collector.cleaning import clean
 from phenostream_services.collector.intake import Intake
 from phenostream_services.collector.provisional import Provisional
@@ -21,7 +25,10 @@ def mount(service: Service) -> None:
         summaries.start_ready_runs()
         clean(service.ledger, service.store)
 
-    service.consume_stage("collector", intake.on_field, threads=4)
+    service.consume_stage("collector", intake.on_field, threads=4, handle_all=intake.on_fields)
     service.consume(DEAD_LETTERS, intake.on_dead_letter, threads=1)
     service.every(0.5, chores, summaries.wake)
     service.every(5, provisional.update, provisional.wake)
+    service.every(5, intake.count_dead_letters, threading.Event())
+    deliveries.mount(service)
+    science.start_counters()

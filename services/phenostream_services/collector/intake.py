@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from sqlalchemy import Connection, Row, bindparam
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from phenostream.v1.fields_pb2 import DeadMessage, FieldTask, Outcome
+from phenostream_services.collector import science
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.runs import ACTIVE, RUN, THIS_FIELD
@@ -18,6 +19,11 @@ from phenostream_services.platform.store import Store, delete_folder
 
 _SAME_DATA = fields.update().where(THIS_FIELD, fields.c.key == bindparam("field_key"))
 _END = _SAME_DATA.where(fields.c.status == "pending")
+_PENDING = select(fields.c.name, fields.c.key).where(
+    fields.c.run_id == bindparam("run"),
+    fields.c.name.in_(bindparam("names", expanding=True)),
+    fields.c.status == "pending",
+)
 _COUNT = (
     runs.update()
     .where(runs.c.id == bindparam("run"))
@@ -45,6 +51,37 @@ class Intake:
             scored = _SAME_DATA.where(fields.c.reference == task.reference)
             self.ledger.change(scored, **_naming(task), score=task.score.SerializeToString())
         return []
+
+    def on_fields(self, payloads: list[bytes]) -> list[bool]:
+        """One transaction for each run's fields. Repeats, stragglers and scores are left to `on_field`."""
+        tasks = list(map(FieldTask.FromString, payloads))
+        ended: set[tuple[str, str, str]] = set()
+        for run_id in {task.run_id for task in tasks}:
+            its = {
+                task.source.field: task
+                for task in reversed(tasks)
+                if task.run_id == run_id and task.HasField("outcome")
+            }
+            if not its:
+                continue
+            with self.ledger.transaction() as connection:
+                connection.execute(_COUNT, {"run": run_id, "more": 0, "more_failed": 0})  # For its lock.
+                pending = connection.execute(_PENDING, {"run": run_id, "names": list(its)})
+                new = [its[field.name] for field in pending if its[field.name].field_key == field.key]
+                if new:
+                    connection.execute(_END, [_naming(task) | _ending(task) for task in new])
+                failed = sum(task.outcome.status == "failed" for task in new)
+                run = connection.execute(_COUNT, {"run": run_id, "more": len(new), "more_failed": failed}).first()
+            for task in new:
+                self._after(task, run)
+                ended.add((run_id, task.source.field, task.field_key))
+        return [
+            task.HasField("outcome") and (task.run_id, task.source.field, task.field_key) in ended for task in tasks
+        ]
+
+    def count_dead_letters(self) -> None:
+        for kind, which in (("field", dead_letters.c.run_id.is_not(None)), ("other", dead_letters.c.run_id.is_(None))):
+            observability.DEAD.labels(kind).set(self.ledger.rows(select(func.count()).where(which))[0][0])
 
     def on_dead_letter(self, payload: bytes) -> list[tuple[str, bytes]]:
         letter = DeadMessage.FromString(payload)
@@ -79,21 +116,14 @@ class Intake:
         """The run's counts, if this is what ended the field."""
         failed = task.outcome.status == "failed"
         run = connection.execute(_COUNT, {"run": task.run_id, "more": 1, "more_failed": int(failed)}).first()
-        values = {
-            "status": task.outcome.status,
-            "outcome": task.outcome.SerializeToString(),
-            "result": "" if failed else task.input,
-            "reference": task.reference,
-            "score": task.score.SerializeToString(),
-        }
-        if run and connection.execute(_END, _naming(task) | values).rowcount:
+        if run and connection.execute(_END, _naming(task) | _ending(task)).rowcount:
             return run
         connection.rollback()
         return None
 
     def _after(self, task: FieldTask, run: Row | None) -> None:
         if run:
-            observability.FIELDS.labels(task.assay, task.outcome.status).inc()
+            science.observe_field(task)
             self.field_ended(task)
             if run.state == "sealed" and run.ended == run.accepted:
                 self.run_ready()
@@ -106,3 +136,13 @@ class Intake:
 
 def _naming(task: FieldTask) -> dict[str, str]:
     return {"run": task.run_id, "field": task.source.field, "field_key": task.field_key}
+
+
+def _ending(task: FieldTask) -> dict[str, Any]:
+    return {
+        "status": task.outcome.status,
+        "outcome": task.outcome.SerializeToString(),
+        "result": "" if task.outcome.status == "failed" else task.input,
+        "reference": task.reference,
+        "score": task.score.SerializeToString(),
+    }

@@ -16,6 +16,7 @@ from sqlalchemy import Row, select
 from phenostream.assays import Job, find_assay
 from phenostream.errors import InputError
 from phenostream.novelty import Novelty
+from phenostream_services.collector import science
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.consumer import patiently
 from phenostream_services.platform.faults import Unavailable
@@ -98,7 +99,7 @@ class Summaries:
         assay = find_assay(run.assay)
 
         # A summary comes back to a field for its controls and its pictures.
-        @cached(LRUCache(_KEPT_BYTES, len))
+        @cached(LRUCache(_KEPT_BYTES, len), lock=threading.Lock())
         def fetch(key: str) -> bytes:
             return get(store, key)
 
@@ -110,9 +111,10 @@ class Summaries:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             assay.summarise(job, list(map(record_of, ledger.rows(ended))), load, folder, self._novelty, lambda *_: None)
-            if (folder / "masks").exists():
-                shutil.make_archive(str(folder / "masks"), "zip", folder / "masks")
-                shutil.rmtree(folder / "masks")
+            science.observe_run(folder)
+            for many in filter(Path.exists, (folder / "masks", folder / "ctc", folder / "napari")):
+                shutil.make_archive(str(many), "zip", many)
+                shutil.rmtree(many)
             names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
             for name in names:
                 with (folder / name).open("rb") as file:

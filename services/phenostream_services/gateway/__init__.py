@@ -2,7 +2,8 @@
 
 import re
 
-from phenostream.v1 import gateway_pb2
+from phenostream.v1 import clinical_pb2, gateway_pb2
+from phenostream_services.clinical.api import Clinic
 from phenostream_services.gateway import rest
 from phenostream_services.gateway.api import Gateway
 from phenostream_services.gateway.dispatch import Dispatcher
@@ -17,7 +18,9 @@ def mount(service: Service) -> None:
     gateway = Gateway(service, dispatcher.wake.set)
     service.before_ready += [lambda: tokens.create_first(service.config.home), dispatcher.recover]
     service.every(0.5, dispatcher.dispatch, dispatcher.wake)
-    api = gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"]
-    methods = {m.name: getattr(gateway, re.sub("(?<=.)(?=[A-Z])", "_", m.name).lower()) for m in api.methods}
-    service.server.add(api, methods, tokens.project)
-    rest.mount(service, gateway, tokens)
+    clinic = Clinic(service)
+    for protos, calls, authorise in ((gateway_pb2, gateway, tokens.project), (clinical_pb2, clinic, tokens.caller)):
+        (api,) = protos.DESCRIPTOR.services_by_name.values()
+        methods = {m.name: getattr(calls, re.sub("(?<=.)(?=[A-Z])", "_", m.name).lower()) for m in api.methods}
+        service.server.add(api, methods, authorise)
+    rest.mount(service, gateway, clinic, tokens)

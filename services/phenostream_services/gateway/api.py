@@ -86,6 +86,11 @@ class Gateway:
         self._work_added()
         return api.AddFieldResponse(field=field)
 
+    def add_fields(self, project: str, request: api.AddFieldsRequest) -> api.AddFieldsResponse:
+        self._fields.add_many(self._run(project, request.run_id), request.sources)
+        self._work_added()
+        return api.AddFieldsResponse(fields=[source.field for source in request.sources])
+
     def remove_field(self, project: str, request: api.RemoveFieldRequest) -> api.RemoveFieldResponse:
         check_text(field=request.field)
         self._fields.remove(self._run(project, request.run_id), request.field)

@@ -5,7 +5,8 @@ import time
 
 from sqlalchemy import Row, bindparam, select
 
-from phenostream.assays import find_assay
+from phenostream.assays import ASSAYS, find_assay
+from phenostream_services.platform import observability, tracing
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.runs import ACTIVE, task_of
 from phenostream_services.platform.schema import fields, plates, runs
@@ -32,8 +33,10 @@ class Dispatcher:
             self._ledger.change(fields.update().where(fields.c.status == "pending").values(due=0))
 
     def dispatch(self) -> None:
-        backlog = False
-        for run in self._ledger.rows(_BUSY_RUNS):
+        backlog, busy = False, self._ledger.rows(_BUSY_RUNS)
+        for assay in ASSAYS:
+            observability.BACKLOG.labels(assay).set(sum(run.accepted - run.ended for run in busy if run.assay == assay))
+        for run in busy:
             self._dispatch_run(run)
             backlog |= run.accepted - run.ended > self._service.config.fields_in_flight
         # Under a backlog, look again soon for the room that ended fields leave, but not for every field added.
@@ -59,10 +62,11 @@ class Dispatcher:
             return
         route = [step.stage for step in find_assay(run.assay).route]
         # A run with nothing in flight has one field take the urgent lane, past other runs' backlogs.
-        tasks = (
-            task_of(run, field, route, references.get(field.plate, ""), urgent=not (index or in_flight))
-            for index, field in enumerate(claimed)
-        )
-        self._service.bus.publish(list(map(addressed, tasks)))
+        messages = []
+        for index, field in enumerate(claimed):
+            task = task_of(run, field, route, references.get(field.plate, ""), urgent=not (index or in_flight))
+            with tracing.span("dispatch", task):
+                messages.append(addressed(task))
+        self._service.bus.publish(messages)
         patience = config.resend_seconds * 2 ** min(max(field.sends for field in claimed) - 1, 6)
         ledger.change(_THESE, run=run.id, names=[field.name for field in claimed], due=time.time() + patience)

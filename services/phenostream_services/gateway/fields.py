@@ -3,8 +3,9 @@
 import hashlib
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Row, bindparam, func, select
 
@@ -52,6 +53,25 @@ def _counts(run: Row, status: str, sign: int) -> dict[str, str | int]:
     return {"run": run.id, "more_accepted": sign, "more_ended": ended, "more_failed": failed}
 
 
+def _digest(described: bytes) -> Any:
+    """A field's key is this, updated with any uploaded data."""
+    return hashlib.sha256(hashlib.sha256(described).digest())
+
+
+def _row(run: Row, source: FieldSource, described: bytes, key: str, status: str) -> dict[str, Any]:
+    return {
+        "run_id": run.id,
+        "name": source.field,
+        "key": key,
+        "source": described,
+        "plate": source.plate,
+        "well": source.well,
+        "accepted": time.time(),
+        "status": status,
+        "outcome": Outcome(status=status, reason=source.problem).SerializeToString() if source.problem else None,
+    }
+
+
 @dataclass(frozen=True)
 class Fields:
     config: Config
@@ -60,8 +80,7 @@ class Fields:
 
     def add(self, run: Row, source: FieldSource, data: Iterable[bytes]) -> api.Field:
         """Accepted means durable: the data is in the store before the row is in the ledger."""
-        admission.complete(source, run.project)
-        source.plate = find_assay(run.assay).place(read_source(source), sheet_of(self.ledger, run.id, run.assay))
+        self._admit(run, source)
         known = self.ledger.row(_FIELD, run=run.id, field=source.field)
         if not known:
             self._check_room(run)
@@ -72,7 +91,7 @@ class Fields:
         check_size(size := sum(part.size for part in source.parts), self.config.max_field_bytes)
 
         described = source.SerializeToString(deterministic=True)
-        digest = hashlib.sha256(hashlib.sha256(described).digest())
+        digest = _digest(described)
         with tempfile.SpooledTemporaryFile(2**23) as spool:
             for piece in at_most(self.config.max_field_bytes, data):
                 digest.update(piece)
@@ -98,6 +117,40 @@ class Fields:
             raise Conflict(f"the run already has another field called {source.field}; remove that one first")
         raise WrongState("the run is no longer open")
 
+    def add_many(self, run: Row, sources: Sequence[FieldSource]) -> None:
+        """Fields by reference, in one transaction."""
+        if not 0 < len(sources) <= PAGE:
+            raise Invalid(f"give from 1 to {PAGE:,} fields")
+        rows: dict[str, dict[str, Any]] = {}
+        for source in sources:
+            self._admit(run, source)
+            if source.problem or not source.parts[0].object:
+                raise Invalid("these fields' parts must be objects in the bucket")
+            for part in source.parts:
+                part.size = part.size or self.store.size(part.object)
+            check_size(sum(part.size for part in source.parts), self.config.max_field_bytes)
+            described = source.SerializeToString(deterministic=True)
+            row = _row(run, source, described, _digest(described).hexdigest()[:32], "pending")
+            if rows.setdefault(source.field, row)["key"] != row["key"]:
+                raise Conflict(f"two fields are called {source.field}")
+        known = select(fields.c.name, fields.c.key).where(fields.c.run_id == run.id, fields.c.name.in_(rows))
+        if len(self.ledger.rows(known)) < len(rows):
+            self._check_room(run)
+        with self.ledger.transaction() as connection:
+            is_open = connection.execute(_COUNT, _counts(run, "pending", 0)).rowcount
+            for field in connection.execute(known).all():
+                if rows.pop(field.name)["key"] != field.key:
+                    raise Conflict(f"the run already has another field called {field.name}; remove that one first")
+            if rows and not is_open:
+                raise WrongState("the run is no longer open")
+            if rows:
+                connection.execute(fields.insert(), list(rows.values()))
+                connection.execute(_COUNT, _counts(run, "pending", len(rows)))
+
+    def _admit(self, run: Row, source: FieldSource) -> None:
+        admission.complete(source, run.project)
+        source.plate = find_assay(run.assay).place(read_source(source), sheet_of(self.ledger, run.id, run.assay))
+
     def _check_room(self, run: Row) -> None:
         if run.state != "open":
             raise WrongState(f"the run is {run.state}, and takes no more fields")
@@ -107,17 +160,7 @@ class Fields:
             raise Busy(f"the project has {self.config.max_backlog:,} fields waiting, which is the limit; try again")
 
     def _accept(self, run: Row, source: FieldSource, described: bytes, key: str, status: str) -> bool:
-        row = {
-            "run_id": run.id,
-            "name": source.field,
-            "key": key,
-            "source": described,
-            "plate": source.plate,
-            "well": source.well,
-            "accepted": time.time(),
-            "status": status,
-            "outcome": Outcome(status=status, reason=source.problem).SerializeToString() if source.problem else None,
-        }
+        row = _row(run, source, described, key, status)
         insert = self.ledger.insert(fields).on_conflict_do_nothing().returning(fields.c.name)
         with self.ledger.transaction() as connection:
             if connection.execute(_COUNT, _counts(run, status, 1)).rowcount and connection.execute(insert, row).first():

@@ -15,7 +15,7 @@ from phenostream_services.platform import keys
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Invalid, NotFound
 from phenostream_services.platform.ledger import Ledger
-from phenostream_services.platform.pieces import at_most, base_name, check_size
+from phenostream_services.platform.pieces import base_name, split_files
 from phenostream_services.platform.schema import models
 from phenostream_services.platform.store import Store, put
 
@@ -35,13 +35,8 @@ class Models:
         sizes = {base_name(part.file): part.size for part in files}
         if not name or "@" in name or not 0 < len(sizes) <= 32:
             raise Invalid("a model has a name without @, and from 1 to 32 files")
-        check_size(sum(sizes.values()), self.config.max_model_bytes)
-        data, contents, start = b"".join(at_most(self.config.max_model_bytes, pieces)), {}, 0
-        if len(data) != sum(sizes.values()) or min(sizes.values()) < 0:
-            raise Invalid("the data sent is not the sum of the files' sizes")
-        for file, size in sizes.items():
-            contents[file], start = data[start : start + size], start + size
-        return self._keep(project, name, Model(contents))
+        contents = split_files(list(sizes.values()), pieces, self.config.max_model_bytes)
+        return self._keep(project, name, Model(dict(zip(sizes, contents, strict=True))))
 
     def _keep(self, project: str, name: str, model: Model) -> api.Model:
         now = time.time()

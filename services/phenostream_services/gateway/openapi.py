@@ -4,8 +4,6 @@ from functools import cache
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
 from pydantic import BaseModel, ConfigDict, create_model
 
 _TYPES = {
@@ -14,6 +12,15 @@ _TYPES = {
     FieldDescriptor.CPPTYPE_DOUBLE: float,
     FieldDescriptor.CPPTYPE_INT32: int,
     FieldDescriptor.CPPTYPE_INT64: int,
+}
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+PROBLEMS: dict[int | str, Any] = {
+    status: {"model": Problem} for status in (400, 401, 403, 404, 409, 413, 422, 429, 503)
 }
 
 
@@ -27,7 +34,3 @@ def schema(message: Descriptor) -> type[BaseModel]:
         else:
             members[field.name] = (kind | None, None) if field.has_presence else (kind, field.default_value)
     return create_model(message.name, __config__=ConfigDict(extra="forbid"), **members)
-
-
-def as_json(message: Message) -> dict[str, Any]:
-    return MessageToDict(message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)

@@ -1,4 +1,4 @@
-"""The HTTP server: REST behind tokens and size limits, and the page of runs."""
+"""The HTTP server: REST behind tokens and size limits, and the two pages."""
 
 import logging
 import socket
@@ -14,6 +14,8 @@ from starlette.concurrency import run_in_threadpool
 
 import phenostream
 from phenostream.errors import InputError
+from phenostream_services.clinical.api import MOST_BYTES, Clinic
+from phenostream_services.gateway import clinical_routes
 from phenostream_services.gateway.api import Gateway
 from phenostream_services.gateway.routes import build_router
 from phenostream_services.platform import observability
@@ -33,25 +35,27 @@ _HEADERS = {
 _ASSETS = {
     "/": (__package__, "runs.html", "text/html"),
     "/runs.js": (__package__, "runs.js", "text/javascript"),
+    "/identify": (__package__, "identify.html", "text/html"),
+    "/identify.js": (__package__, "identify.js", "text/javascript"),
     "/drawing.js": ("phenostream.report", "drawing.js", "text/javascript"),
     "/style.css": ("phenostream.report", "style.css", "text/css"),
 }
 
 
-def build_app(service: Service, gateway: Gateway, tokens: Tokens) -> FastAPI:
+def build_app(service: Service, gateway: Gateway, clinic: Clinic, tokens: Tokens) -> FastAPI:
     # The interactive pages would load scripts from another site.
     app = FastAPI(title="Phenostream", version=phenostream.__version__, docs_url=None, redoc_url=None)
     app.include_router(build_router(gateway))
+    app.include_router(clinical_routes.build_router(clinic))
     uploads = {"fields": service.config.max_field_bytes, "models": service.config.max_model_bytes}
+    uploads["identify"] = MOST_BYTES
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         """The token and the length are checked before any of the body is read."""
         try:
             if (path := request.scope["path"]) not in _ASSETS and path != app.openapi_url:
-                request.state.project = await run_in_threadpool(
-                    tokens.project, request.headers.get("authorization", "")
-                )
+                request.state.caller = await run_in_threadpool(tokens.caller, request.headers.get("authorization", ""))
             if "transfer-encoding" in request.headers:
                 raise Invalid("send a Content-Length")
             is_form = request.headers.get("content-type", "").startswith("multipart/form-data")
@@ -89,7 +93,7 @@ def _method(request: Request) -> str:
     return str(getattr(request.scope.get("route"), "name", "http"))
 
 
-def mount(service: Service, gateway: Gateway, tokens: Tokens) -> None:
+def mount(service: Service, gateway: Gateway, clinic: Clinic, tokens: Tokens) -> None:
     config = service.config
     try:
         family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
@@ -99,7 +103,7 @@ def mount(service: Service, gateway: Gateway, tokens: Tokens) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(
         uvicorn.Config(
-            build_app(service, gateway, tokens),
+            build_app(service, gateway, clinic, tokens),
             log_config=None,
             access_log=False,
             limit_concurrency=512,

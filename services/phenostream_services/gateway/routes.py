@@ -9,31 +9,26 @@ from fastapi import APIRouter, Body, Depends, File, Form, Header, Request, Uploa
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from google.protobuf.json_format import ParseDict, ParseError
-from pydantic import BaseModel
 
 from phenostream.client.chunks import read_pieces, with_data
+from phenostream.client.messages import as_json
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import FieldSource, Part
 from phenostream_services.gateway.api import MOST_SHEET_BYTES, Gateway
-from phenostream_services.gateway.openapi import as_json, schema
+from phenostream_services.gateway.openapi import PROBLEMS, schema
 from phenostream_services.platform.faults import Invalid, Refusal
 
 
-class Problem(BaseModel):
-    detail: str
-
-
 def _project(request: Request) -> str:
-    return str(request.state.project)
+    return str(request.state.caller.project)
 
 
 Project = Annotated[str, Depends(_project)]
 Text = Annotated[str, Form()]
 Source: Any = schema(FieldSource.DESCRIPTOR)
-_PROBLEMS: dict[int | str, Any] = {status: {"model": Problem} for status in (400, 401, 404, 409, 413, 422, 429, 503)}
 
 
-def _parse(values: Any, message: Any) -> Any:
+def parse(values: Any, message: Any) -> Any:
     try:
         return ParseDict(values, message)
     except (ParseError, ValueError) as error:
@@ -47,19 +42,19 @@ def _object(name: str, text: str) -> Any:
         raise Invalid(f"{name} is not JSON") from error
 
 
-def _parts(files: list[UploadFile], channels: list[str]) -> list[Part]:
+def parts_of(files: list[UploadFile], channels: list[str]) -> list[Part]:
     if channels and len(channels) != len(files):
         raise Invalid("give one channel for each file, in the same order")
     named = zip(files, channels or [""] * len(files), strict=True)
     return [Part(file=file.filename, channel=channel, size=file.size) for file, channel in named]
 
 
-def _data(files: list[UploadFile]) -> Iterator[bytes]:
+def data_of(files: list[UploadFile]) -> Iterator[bytes]:
     return chain.from_iterable(read_pieces(file.file) for file in files)
 
 
 def build_router(gateway: Gateway) -> APIRouter:
-    router = APIRouter(prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=_PROBLEMS)
+    router = APIRouter(prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=PROBLEMS)
     run, field, model = (schema(message.DESCRIPTOR) for message in (api.Run, api.Field, api.Model))
 
     @router.post("/runs", response_model=run)
@@ -73,7 +68,7 @@ def build_router(gateway: Gateway) -> APIRouter:
         idempotency_key: Annotated[str, Header()] = "",
     ) -> Any:
         request = api.CreateRunRequest(request_key=idempotency_key, assay=assay, name=name)
-        _parse({"settings": _object("settings", settings), "models": _object("models", models)}, request)
+        parse({"settings": _object("settings", settings), "models": _object("models", models)}, request)
         if sheet:
             request.sheet, request.sheet_name = sheet.file.read(MOST_SHEET_BYTES + 1), sheet.filename or ""
         return as_json(gateway.create_run(project, request).run)
@@ -130,16 +125,22 @@ def build_router(gateway: Gateway) -> APIRouter:
     ) -> Any:
         """One field's files. With a known instrument's file names, nothing else is needed."""
         source = FieldSource(
-            field=field, plate=plate, well=well, site=site, time=time, parts=_parts(files, channels or [])
+            field=field, plate=plate, well=well, site=site, time=time, parts=parts_of(files, channels or [])
         )
-        request = api.AddFieldRequest(run_id=run_id, source=_parse({"series": series, "frame": frame}, source))
-        return as_json(gateway.add_field(project, with_data(request, _data(files))).field)
+        request = api.AddFieldRequest(run_id=run_id, source=parse({"series": series, "frame": frame}, source))
+        return as_json(gateway.add_field(project, with_data(request, data_of(files))).field)
 
     @router.post("/runs/{run_id}/references", response_model=field)
     def add_field_by_reference(project: Project, run_id: str, source: Annotated[Source, Body()]) -> Any:
         """A field whose parts are objects in the bucket, under projects/<project>/incoming/."""
-        request = api.AddFieldRequest(run_id=run_id, source=_parse(source.model_dump(), FieldSource()))
+        request = api.AddFieldRequest(run_id=run_id, source=parse(source.model_dump(), FieldSource()))
         return as_json(gateway.add_field(project, iter([request])).field)
+
+    @router.post("/runs/{run_id}/references/batch", response_model=schema(api.AddFieldsResponse.DESCRIPTOR))
+    def add_fields_by_reference(project: Project, run_id: str, sources: Annotated[list[Source], Body()]) -> Any:
+        """Up to 1,000 such fields, all or none."""
+        request = parse({"sources": [each.model_dump() for each in sources]}, api.AddFieldsRequest(run_id=run_id))
+        return as_json(gateway.add_fields(project, request))
 
     @router.get("/runs/{run_id}/fields", response_model=schema(api.ListFieldsResponse.DESCRIPTOR))
     def list_fields(project: Project, run_id: str, page_token: str = "") -> Any:
@@ -161,8 +162,8 @@ def build_router(gateway: Gateway) -> APIRouter:
 
     @router.post("/models", response_model=model)
     def upload_model(project: Project, name: Text, files: list[UploadFile]) -> Any:
-        request = api.UploadModelRequest(name=name, files=_parts(files, []))
-        return as_json(gateway.upload_model(project, with_data(request, _data(files))).model)
+        request = api.UploadModelRequest(name=name, files=parts_of(files, []))
+        return as_json(gateway.upload_model(project, with_data(request, data_of(files))).model)
 
     @router.get("/models", response_model=schema(api.ListModelsResponse.DESCRIPTOR))
     def list_models(project: Project) -> Any:

@@ -7,21 +7,23 @@ import os
 import re
 import secrets
 import time
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import insert, select
+from sqlalchemy import Row, insert, select
 
 from phenostream.errors import InputError
 from phenostream_services.platform.config import Config, reveal
-from phenostream_services.platform.faults import Unauthenticated
+from phenostream_services.platform.faults import Forbidden, Unauthenticated
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.schema import tokens
 
 log = logging.getLogger(__name__)
 REVOKED_WITHIN_SECONDS = 5
 ID_LENGTH = 12
+ROLES = ("reviewer", "administrator")
 
 
 def _digest(token: str) -> str:
@@ -44,16 +46,35 @@ def _secret_file(path: Path) -> str:
         return path.read_text().strip()
 
 
+@dataclass(frozen=True)
+class Caller:
+    project: str
+    token_id: str
+    person: str
+    role: str
+
+    @property
+    def actor(self) -> str:
+        return f"{self.person} (token {self.token_id})" if self.person else f"token {self.token_id}"
+
+    def must_be(self, role: str) -> None:
+        if self.role != role:
+            raise Forbidden(f"this needs the personal token of a{'n' * (role[0] == 'a')} {role}")
+
+
 class Tokens:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._recent = lru_cache(maxsize=1024)(self._look_up)
 
-    def create(self, project: str, token: str | None = None) -> str:
+    def create(self, project: str, token: str | None = None, person: str = "", role: str = "") -> str:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", project):
             raise InputError(f"the project name {project!r} is not up to 63 lower-case letters, digits, - and _")
+        if (person or role) and not (role in ROLES and person.strip() and person.isprintable() and len(person) <= 100):
+            raise InputError(f"a personal token needs both --person, a name, and --role: {' or '.join(ROLES)}")
         token = token or f"phs_{secrets.token_urlsafe(32)}"
-        self._ledger.change(insert(tokens).values(digest=_digest(token), project=project, created=time.time()))
+        row = {"digest": _digest(token), "project": project, "created": time.time(), "person": person, "role": role}
+        self._ledger.change(insert(tokens).values(row))
         return token
 
     def create_first(self, home: Path) -> None:
@@ -62,9 +83,9 @@ class Tokens:
             self.create("default", _secret_file(home / "token"))
             log.info("made a token for the project `default`; it is in %s", home / "token")
 
-    def listed(self) -> list[tuple[str, str, float]]:
+    def listed(self) -> list[tuple[Caller, float]]:
         rows = self._ledger.rows(select(tokens).where(tokens.c.project != "").order_by(tokens.c.created))
-        return [(row.digest[:ID_LENGTH], row.project, row.created) for row in rows]
+        return [(_caller(row), row.created) for row in rows]
 
     def revoke(self, token_id: str) -> None:
         chosen = tokens.c.digest.startswith(token_id, autoescape=True)
@@ -72,13 +93,20 @@ class Tokens:
             raise InputError(f"no token has the id {token_id}; `token list` shows them")
 
     def project(self, authorization: str) -> str:
+        return self.caller(authorization).project
+
+    def caller(self, authorization: str) -> Caller:
         return self._recent(_digest(_bearer(authorization)), time.monotonic() // REVOKED_WITHIN_SECONDS)
 
-    def _look_up(self, digest: str, period: float) -> str:
-        row = self._ledger.row(select(tokens.c.project).where(tokens.c.digest == digest))
+    def _look_up(self, digest: str, period: float) -> Caller:
+        row = self._ledger.row(select(tokens).where(tokens.c.digest == digest))
         if not row or not row.project:
             raise Unauthenticated("the token is not known")
-        return str(row.project)
+        return _caller(row)
+
+
+def _caller(row: Row) -> Caller:
+    return Caller(row.project, row.digest[:ID_LENGTH], row.person, row.role)
 
 
 def service_token(config: Config) -> str:

@@ -10,7 +10,11 @@ from phenostream_services.platform.config import Config
 LANES = ("bulk", "urgent")
 DEAD_LETTERS = "dead-letters"
 TOPICS = [
-    *(f"{stage}.{lane}" for stage in ("tiling", "detection", "novelty", "collector") for lane in LANES),
+    *(
+        f"{stage}.{lane}"
+        for stage in ("tiling", "detection", "classification", "anomaly", "novelty", "collector")
+        for lane in LANES
+    ),
     DEAD_LETTERS,
 ]
 
@@ -30,6 +34,9 @@ class Subscription(Protocol):
 
     def keep_alive(self) -> None:
         """To be called every second or so while the messages are being handled."""
+
+    def lag(self) -> int:
+        """How many messages are waiting for this subscriber."""
 
     def close(self, finished: bool) -> None:
         """`finished`: whether the last messages were dealt with."""
@@ -88,6 +95,9 @@ class _LocalSubscription:
 
     def keep_alive(self) -> None:
         """Nothing watches for a silent subscriber."""
+
+    def lag(self) -> int:
+        return self.waiting.qsize()
 
     def close(self, finished: bool) -> None:
         """There is no offset to commit."""

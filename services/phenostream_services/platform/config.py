@@ -1,12 +1,46 @@
 """The services' settings, from environment variables that start with `PHENOSTREAM_`."""
 
+import base64
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-GRPC_PORTS = {"all": 50051, "gateway": 50051, "tiling": 50052, "detection": 50053, "novelty": 50054, "collector": 50055}
+_IN_ORDER = ("gateway", "tiling", "detection", "novelty", "collector", "classification", "anomaly")
+GRPC_PORTS = {"all": 50051} | {name: port for port, name in enumerate(_IN_ORDER, 50051)}
+
+
+class Destination(BaseModel, frozen=True, extra="forbid"):
+    """Where a project's clinical results go."""
+
+    name: str = Field(pattern=r"^[\w-]{1,40}$")
+    kind: Literal["fhir", "hl7", "webhook"]
+    url: str
+    project: str = "default"
+    preliminary: bool = False
+    timeout: float = Field(default=20, gt=0, le=120)
+    authorization: SecretStr | None = None
+    secret: SecretStr | None = None
+    sending_facility: str = ""
+    receiving_application: str = ""
+    receiving_facility: str = ""
+    assigning_authority: str = ""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        url, schemes = urlsplit(self.url), ("mllp", "mllps") if self.kind == "hl7" else ("http", "https")
+        if url.scheme not in schemes or not url.hostname or not (url.port or self.kind != "hl7"):
+            raise ValueError(f"{self.name} needs a url such as {schemes[1]}://host:port")
+        secret = reveal(self.secret) or ""
+        if self.kind == "webhook" and len(secret) < 16:
+            raise ValueError(f"{self.name} needs a secret of at least 16 characters")
+        if secret.startswith("whsec_"):
+            base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+        if not (reveal(self.authorization) or "").isprintable():
+            raise ValueError(f"the authorization of {self.name} is not one line")
+        return self
 
 
 class Config(BaseSettings):
@@ -23,6 +57,10 @@ class Config(BaseSettings):
     ca_file: Path | None = None
     service_token: SecretStr | None = None
     novelty_address: str = f"127.0.0.1:{GRPC_PORTS['novelty']}"
+    tiling_address: str = f"127.0.0.1:{GRPC_PORTS['tiling']}"
+    classification_address: str = f"127.0.0.1:{GRPC_PORTS['classification']}"
+    device: Literal["cpu", "cuda"] = "cpu"
+    model_memory_bytes: int = Field(default=2**30, ge=1)
 
     database_url: SecretStr | None = None
 
@@ -37,6 +75,7 @@ class Config(BaseSettings):
     kafka_partitions: int = Field(default=12, ge=1)
     kafka_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    kafka_ca_file: Path | None = None
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
     kafka_session_seconds: float = 10
@@ -48,6 +87,24 @@ class Config(BaseSettings):
     max_model_bytes: int = 512 * 2**20
     field_seconds: float = 1800
     resend_seconds: float = 120
+
+    destinations: tuple[Destination, ...] = ()
+    patient_system: str | None = None
+    accession_system: str | None = None
+    order_system: str | None = None
+
+    @field_validator("destinations")
+    @classmethod
+    def _distinct(cls, given: tuple[Destination, ...]) -> tuple[Destination, ...]:
+        if len({each.name for each in given}) < len(given):
+            raise ValueError("each needs a name of its own")
+        return given
+
+    @property
+    def systems(self) -> dict[str, str]:
+        """The lab's own identifier systems, for FHIR."""
+        given = {"patient": self.patient_system, "accession": self.accession_system, "order": self.order_system}
+        return {kind: system for kind, system in given.items() if system}
 
 
 def reveal(secret: SecretStr | None) -> str | None:

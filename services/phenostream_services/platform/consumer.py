@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 from google.protobuf.message import DecodeError
 
 from phenostream.v1.fields_pb2 import DeadMessage, FieldTask
 from phenostream.workers import Crash
-from phenostream_services.platform import observability
+from phenostream_services.platform import observability, tracing
 from phenostream_services.platform.bus import DEAD_LETTERS, Bus, Delivery
 from phenostream_services.platform.faults import NotFound, Unavailable
 from phenostream_services.platform.store import Store, get, put
@@ -40,12 +41,10 @@ def patiently(stop: threading.Event, action: Callable[[], object]) -> bool:
             return True
 
 
-def about(payload: bytes) -> dict[str, str]:
-    """The run and field of a message, for the log."""
+def _task(payload: bytes) -> FieldTask:
     with suppress(DecodeError):
-        task = FieldTask.FromString(payload)
-        return {"run": task.run_id, "field": task.source.field}
-    return {}
+        return FieldTask.FromString(payload)
+    return FieldTask()
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,8 @@ class Consumer:
     handle: Handler
     threads: int
     stop: threading.Event
+    handle_all: Callable[[list[bytes]], list[bool]] | None = None
+    """A quicker way for many messages from which nothing follows. It says which it dealt with."""
 
     def run(self) -> None:
         """Until `stop`. Messages in hand are finished and committed first."""
@@ -65,6 +66,8 @@ class Consumer:
     def _consume(self, pool: ThreadPoolExecutor) -> None:
         subscription = self.bus.subscribe(self.topic)
         finished = True
+        stage, _, lane = self.topic.partition(".")
+        observability.start_at_zero(observability.MESSAGES, [stage], ("handled", "retried", "dead"))
 
         def done(*actions: Callable[[], object]) -> bool:
             futures = [pool.submit(patiently, self.stop, action) for action in actions]
@@ -74,8 +77,13 @@ class Consumer:
 
         try:
             while not self.stop.is_set():
-                batch = subscription.poll(4 * self.threads)
+                batch = subscription.poll(500 if self.handle_all else 4 * self.threads)
                 finished = False
+                observability.LAG.labels(stage, lane).set(subscription.lag())
+                if batch:
+                    observability.POLLED.labels(stage).observe(len(batch))
+                if batch and self.handle_all and not done(partial(self._together, batch)):
+                    return
                 # Inherited messages go one at a time, so that a death can be laid at the right one's door.
                 for group in ([each] for each in batch) if any(each.inherited for each in batch) else [batch]:
                     following: list[tuple[str, bytes]] = []
@@ -87,26 +95,46 @@ class Consumer:
         finally:
             subscription.close(finished)
 
+    def _together(self, batch: list[Delivery]) -> None:
+        """Leaves in `batch` what must be handled singly."""
+        assert self.handle_all
+        stage, start = self.topic.partition(".")[0], time.perf_counter()
+        try:
+            dealt_with = self.handle_all([each.payload for each in batch])
+        except Unavailable:
+            raise
+        except Exception:  # Singly, the one at fault is found.
+            return
+        for each in compress(batch, dealt_with):
+            with tracing.span(stage, _task(each.payload)):
+                observability.HANDLING.labels(stage).observe((time.perf_counter() - start) / len(batch))
+        observability.MESSAGES.labels(stage, "handled").inc(sum(dealt_with))
+        batch[:] = [each for each, gone in zip(batch, dealt_with, strict=True) if not gone]
+
     def _deliver(self, delivery: Delivery, following: list[tuple[str, bytes]]) -> None:
         following.extend(self._attempt(delivery))
 
     def _attempt(self, delivery: Delivery) -> list[tuple[str, bytes]]:
         stage, start = self.topic.partition(".")[0], time.perf_counter()
+        task = _task(delivery.payload)
+        about = {"run": task.run_id, "field": task.source.field}
         try:
-            following = self._counting_deaths(delivery) if delivery.inherited else self.handle(delivery.payload)
+            with tracing.span(stage, task):
+                following = self._counting_deaths(delivery) if delivery.inherited else self.handle(delivery.payload)
         except Unavailable:
             observability.MESSAGES.labels(stage, "retried").inc()
             raise
         except Exception as error:
             observability.MESSAGES.labels(stage, "dead").inc()
-            log.warning("%s: dead letter", stage, exc_info=True, extra=about(delivery.payload))
+            log.warning("%s: dead letter", stage, exc_info=True, extra=about)
             reason = str(error) if isinstance(error, Crash | NotFound) else f"{type(error).__name__}: {error}"
             letter = DeadMessage(topic=self.topic, payload=delivery.payload[: 2**19], reason=reason[:1000])
             return [] if self.topic == DEAD_LETTERS else [(DEAD_LETTERS, letter.SerializeToString())]
         seconds = time.perf_counter() - start
         observability.MESSAGES.labels(stage, "handled").inc()
         observability.HANDLING.labels(stage).observe(seconds)
-        log.info("%s: handled", stage, extra={**about(delivery.payload), "seconds": round(seconds, 3)})
+        observability.note_models(stage, task.models if stage != "collector" else {})
+        log.info("%s: handled", stage, extra={**about, "seconds": round(seconds, 3)})
         return following
 
     def _counting_deaths(self, delivery: Delivery) -> list[tuple[str, bytes]]:

@@ -3,6 +3,7 @@
 import grpc
 
 from phenostream.errors import InputError
+from phenostream.workers import Crash
 
 Code = grpc.StatusCode
 
@@ -18,6 +19,10 @@ class Invalid(Refusal):
 
 class Unauthenticated(Refusal):
     code, status = Code.UNAUTHENTICATED, 401
+
+
+class Forbidden(Refusal):
+    code, status = Code.PERMISSION_DENIED, 403
 
 
 class NotFound(Refusal):
@@ -56,6 +61,6 @@ def for_caller(error: Exception) -> Refusal:
     """Addresses and stack traces are for the operator's log, not for callers."""
     if isinstance(error, Unavailable):
         return Unavailable("a part of the service is down for now; try again")
-    if isinstance(error, InputError):
+    if isinstance(error, InputError | Crash):
         return Invalid(str(error))
     return error if isinstance(error, Refusal) else Refusal("internal error; the service's log has the cause")

@@ -41,7 +41,7 @@ class KafkaBus:
             "bootstrap_timeout_ms": 5000,
         }
         if "SSL" in config.kafka_protocol:
-            self._connection["ssl_context"] = ssl.create_default_context(cafile=config.ca_file)
+            self._connection["ssl_context"] = ssl.create_default_context(cafile=config.kafka_ca_file or config.ca_file)
         if "SASL" in config.kafka_protocol:
             self._connection["sasl_mechanism"] = config.kafka_mechanism
             self._connection["sasl_plain_username"] = config.kafka_username
@@ -99,6 +99,7 @@ class _KafkaSubscription:
         self._consumer, self._started = consumer, started
         self._handed_out: dict[Any, Any] = {}
         self._finished: dict[Any, Any] = {}
+        self._read: dict[Any, int] = {}
         self._commit_at = 0.0
 
     def poll(self, most: int) -> list[Delivery]:
@@ -108,12 +109,19 @@ class _KafkaSubscription:
             self._commit()
         with _calling():
             batches = self._consumer.poll(1000, most)
+        # Another member may read on in a partition that this one loses.
+        self._read = {where: self._read[where] for where in self._read.keys() & self._consumer.assignment()}
         self._handed_out = {where: OffsetAndMetadata(batch[-1].offset + 1, "", -1) for where, batch in batches.items()}
+        self._read |= {where: batch[-1].offset + 1 for where, batch in batches.items()}
         return [
             Delivery(r.value or b"", f"{r.topic}-{r.partition}-{r.offset}", r.timestamp < 1000 * self._started)
             for batch in batches.values()
             for r in batch
         ]
+
+    def lag(self) -> int:
+        ends = ((self._consumer.highwater(where), self._read.get(where)) for where in self._consumer.assignment())
+        return sum(max(end - read, 0) for end, read in ends if end and read)
 
     def _commit(self) -> None:
         ours = self._consumer.assignment()

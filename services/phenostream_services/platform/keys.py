@@ -13,6 +13,10 @@ def model(project: str, digest: str) -> str:
     return f"projects/{project}/models/{digest}"
 
 
+def case(project: str, case_id: str) -> str:
+    return f"projects/{project}/cases/{case_id}"
+
+
 def run(project: str, run_id: str) -> str:
     return f"projects/{project}/runs/{run_id}"
 

@@ -14,6 +14,8 @@ from phenostream_services.platform.config import Config, reveal
 from phenostream_services.platform.faults import Unavailable
 
 _MIGRATION_LOCK = 0x7068656E
+_PRIVATE: dict[str, Any] = {"hide_parameters": True}
+"""Or a failed statement would put patients' identifiers in the log."""
 
 
 class Ledger:
@@ -22,11 +24,13 @@ class Ledger:
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self._writer: Any = threading.RLock() if self._is_sqlite else nullcontext()
         if self._is_sqlite:
-            self.engine = sql.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
+            self.engine = sql.create_engine(url, connect_args={"timeout": 30}, max_overflow=-1, **_PRIVATE)
             sql.event.listen(self.engine, "connect", _configure_sqlite)
         else:
             url = url.set(drivername="postgresql+psycopg")
-            self.engine = sql.create_engine(url, connect_args={"connect_timeout": 5}, pool_size=8, max_overflow=8)
+            self.engine = sql.create_engine(
+                url, connect_args={"connect_timeout": 5}, pool_size=8, max_overflow=8, **_PRIVATE
+            )
         self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
@@ -54,13 +58,18 @@ class Ledger:
     def migrate(self) -> None:
         from alembic import command
         from alembic.config import Config as AlembicConfig
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
 
         with self.transaction() as connection:
             lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             connection.exec_driver_sql(lock)
             alembic = AlembicConfig(attributes={"connection": connection})
             alembic.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-            command.upgrade(alembic, "head")
+            # Migrations only add, so a release that was rolled back to can work on a later one's ledger.
+            known = {None, *(each.revision for each in ScriptDirectory.from_config(alembic).walk_revisions())}
+            if MigrationContext.configure(connection).get_current_revision() in known:
+                command.upgrade(alembic, "head")
 
 
 @contextmanager

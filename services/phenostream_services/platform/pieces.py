@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,15 @@ def at_most(limit: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
 def check_size(size: int, limit: int) -> None:
     if size > limit:
         raise TooLarge(f"the data is larger than this server's limit of {limit:,} bytes")
+
+
+def split_files(sizes: list[int], pieces: Iterable[bytes], limit: int) -> list[bytes]:
+    """Files that were sent end to end."""
+    check_size(sum(sizes), limit)
+    data = b"".join(at_most(limit, pieces))
+    if len(data) != sum(sizes) or min(sizes) < 0:
+        raise Invalid("the data sent is not the sum of the files' sizes")
+    return [data[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
 def base_name(file: str) -> str:

@@ -57,8 +57,8 @@ class Server:
                 f"cannot listen on {address}; see PHENOSTREAM_GRPC_PORT and the TLS files ({error})"
             ) from error
 
-    def add(self, service: ServiceDescriptor, methods: dict[str, Callable], authorise: Callable[[str], str]) -> None:
-        """Each method takes the project that `authorise` returns, and the request."""
+    def add(self, service: ServiceDescriptor, methods: dict[str, Callable], authorise: Callable[[str], Any]) -> None:
+        """Each method takes what `authorise` returns, and the request."""
         handlers = {method.name: _handler(method, methods[method.name], authorise) for method in service.methods}
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
         self._names.append(service.full_name)
@@ -78,7 +78,7 @@ class Server:
         self._server.stop(grace_seconds).wait()
 
 
-def _handler(method: MethodDescriptor, call: Callable, authorise: Callable[[str], str]) -> grpc.RpcMethodHandler:
+def _handler(method: MethodDescriptor, call: Callable, authorise: Callable[[str], Any]) -> grpc.RpcMethodHandler:
     @contextmanager
     def guarded(context: grpc.ServicerContext) -> Iterator[str]:
         try:

@@ -29,6 +29,9 @@ tokens = Table(
     Column("digest", Text, primary_key=True),
     Column("project", Text, nullable=False),
     Column("created", Double, nullable=False),
+    # These two are empty unless the token is one person's.
+    Column("person", Text, nullable=False, server_default=""),
+    Column("role", Text, nullable=False, server_default=""),
 )
 
 models = Table(
@@ -127,4 +130,80 @@ dead_letters = Table(
     Column("payload", LargeBinary, nullable=False),
     Column("reason", Text, nullable=False),
     Column("created", Double, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("content", JSON, nullable=False),
+    Column("withdrawn", Boolean, nullable=False),
+)
+
+accessions = Table(
+    "accessions",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("accession", Text, primary_key=True),
+    Column("patient", Text, nullable=False),
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("request_digest", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("created", Double, nullable=False),
+    UniqueConstraint("project", "request_digest"),
+    Index("ix_cases_newest", "project", "created"),
+)
+
+# Every version of every case. The database refuses to change or delete a row of this table or of `audit`.
+reports = Table(
+    "reports",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("content", JSON, nullable=False),
+)
+
+# Versions that the collector has not yet given their deliveries.
+unrouted = Table(
+    "unrouted",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("project", Text, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("case_id", Text, nullable=False, index=True),
+    Column("version", Integer, nullable=False),
+    Column("destination", Text, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+    Column("state", Text, nullable=False, default="pending", index=True),
+    Column("detail", Text, nullable=False, default=""),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("created", Double, nullable=False),
+    Column("due", Double, nullable=False, default=0),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("project", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("case_id", Text, nullable=False, index=True),
+    Column("details", JSON, nullable=False),
 )

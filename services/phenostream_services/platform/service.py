@@ -6,14 +6,18 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
+from typing import Any
 
 from google.protobuf.descriptor import ServiceDescriptor
 from prometheus_client import start_http_server
 
 from phenostream.assays import prepare_worker
 from phenostream.errors import InputError
+from phenostream.models.host import hosting
+from phenostream.models.runtime import THREADS
+from phenostream.v1.fields_pb2 import FieldTask
 from phenostream.workers import Workers, usable_cores
-from phenostream_services.platform import access
+from phenostream_services.platform import access, observability, tracing
 from phenostream_services.platform.bus import LANES, open_bus
 from phenostream_services.platform.config import GRPC_PORTS, Config
 from phenostream_services.platform.consumer import Consumer, Handler, patiently
@@ -35,6 +39,9 @@ class Service:
         self.server = Server(config, GRPC_PORTS[name] if config.grpc_port is None else config.grpc_port)
         self.before_ready: list[Callable[[], object]] = [self.store.prepare, self.bus.prepare]
         self.closing = ExitStack()
+        self.direct: dict[str, Callable[[FieldTask, list[bytes]], tuple[FieldTask, bytes]]] = {}
+        """The stages that run in this process."""
+        tracing.start(name, self.closing)
         self._loops: list[threading.Thread] = []
         self._broken = False
 
@@ -46,19 +53,34 @@ class Service:
 
     @cached_property
     def workers(self) -> Workers:
-        workers = self.closing.enter_context(Workers(self.threads, prepare_worker, self.config.field_seconds))
+        return self._start_workers(self.threads, prepare_worker, {})
+
+    @cached_property
+    def clinical_worker(self) -> Workers:
+        """One process that no screen's field ever occupies, and that may use every core."""
+        return self._start_workers(1, partial(prepare_worker, "identify"), {THREADS: str(min(self.threads, 4))})
+
+    @cached_property
+    def _networks(self) -> dict[str, str]:
+        if self.name == "tiling":
+            return {}
+        host = hosting(self.config.device, observability.BATCHES.observe, self.config.model_memory_bytes)
+        return self.closing.enter_context(host)
+
+    def _start_workers(self, count: int, prepare: Callable[[], None], environment: dict[str, str]) -> Workers:
+        workers = Workers(count, prepare, self.config.field_seconds, self._networks | environment)
         self.before_ready.append(workers.wait_until_ready)
-        return workers
+        return self.closing.enter_context(workers)
 
     def add_stage_api(self, service: ServiceDescriptor, methods: dict[str, Callable]) -> None:
         self.server.add(service, methods, partial(access.check_service_token, access.service_token(self.config)))
 
-    def consume(self, topic: str, handle: Handler, threads: int) -> None:
-        self.in_background(Consumer(self.bus, self.store, topic, handle, threads, self.stop).run)
+    def consume(self, topic: str, handle: Handler, threads: int, handle_all: Any = None) -> None:
+        self.in_background(Consumer(self.bus, self.store, topic, handle, threads, self.stop, handle_all).run)
 
-    def consume_stage(self, stage: str, handle: Handler, threads: int | None = None) -> None:
+    def consume_stage(self, stage: str, handle: Handler, threads: int | None = None, handle_all: Any = None) -> None:
         for lane in LANES:
-            self.consume(f"{stage}.{lane}", handle, threads or self.threads)
+            self.consume(f"{stage}.{lane}", handle, threads or self.threads, handle_all)
 
     def in_background(self, loop: Callable[[], object]) -> None:
         """`loop` runs until `stop`. If it dies the process ends, so that it is restarted and never sits half alive."""

@@ -1,20 +1,27 @@
 """A stage's one handler, under both its Kafka consumer and its gRPC API."""
 
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from types import ModuleType
+
+from cachetools import LRUCache, cached
+from google.protobuf.message_factory import GetMessageClass
 
 from phenostream.assays import Recipe, find_assay
+from phenostream.client.chunks import cut
 from phenostream.client.messages import outcome_message
 from phenostream.errors import InputError
 from phenostream.models.bundle import Model
+from phenostream.models.runtime import BackendDown
 from phenostream.records import Outcome
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.config import Config
-from phenostream_services.platform.faults import Invalid, TooLarge
+from phenostream_services.platform.faults import Invalid, TooLarge, Unavailable
 from phenostream_services.platform.pieces import at_most, first_and_data
 from phenostream_services.platform.service import Service
 from phenostream_services.platform.settings import parse_settings
@@ -24,11 +31,19 @@ MOST_BYTES = 5 * 2**30
 """Above the largest decoded field."""
 
 
-@lru_cache(maxsize=8)
+@cache
+def _loader(config: Config) -> Callable[[str], Model]:
+    """Whatever is made from a model goes with it, so this bounds the networks' memory too."""
+    held: LRUCache = LRUCache(
+        config.model_memory_bytes, lambda model: min(model.size + 2**24, config.model_memory_bytes)
+    )
+    return cached(held, lock=threading.Lock())(lambda key: Model.from_bytes(get(open_store(config), key)))
+
+
 def stored_model(config: Config, project: str, digest: str) -> Model:
     if not re.fullmatch(r"[\w-]+/[0-9a-f]{64}", f"{project}/{digest}"):
         raise Invalid("a model is named by its project and its digest")
-    return Model.from_bytes(get(open_store(config), keys.model(project, digest)))
+    return _loader(config)(keys.model(project, digest))
 
 
 def recipe_of(config: Config, project: str, assay: str, settings: str, models: Iterable[tuple[str, str]]) -> Recipe:
@@ -53,9 +68,14 @@ class Stage:
     def handle(self, task: FieldTask, data: Iterable[bytes]) -> tuple[FieldTask, bytes]:
         recipe = recipe_of(self.config, task.project, task.assay, task.settings, task.models.items())
         steps = find_assay(task.assay).route
-        index = [step.stage for step in steps].index(self.name)
+        if self.name not in (stages := [step.stage for step in steps]):
+            raise Invalid(f"`{task.assay}` does not go through {self.name}")
+        index = stages.index(self.name)
         given = self.decode(task, recipe, data) if self.decode else steps[index - 1].read(b"".join(data))
-        result = steps[index].run(given, recipe)
+        try:
+            result = steps[index].run(given, recipe)
+        except BackendDown as error:
+            raise Unavailable(str(error)) from error
         if index == len(steps) - 1:
             task.outcome.CopyFrom(outcome_message(result.outcome))
         return task, result.to_bytes()
@@ -73,13 +93,23 @@ class Stage:
             del task.route[0]
         return [addressed(task)]
 
-    def mount(self, service: Service) -> Callable[[Iterator], tuple[FieldTask, bytes]]:
-        """Start consuming, and return the function that serves a direct call."""
+    def mount(self, service: Service, protos: ModuleType, clinical: bool = False) -> None:
+        """Start consuming, and serve direct calls. With `clinical`, the urgent ones have a process of their own."""
         workers = service.workers
+        urgent = service.clinical_worker if clinical else workers
         service.consume_stage(self.name, lambda payload: workers.call(self.on_message, payload))
+        (api,) = protos.DESCRIPTOR.services_by_name.values()
+        response = GetMessageClass(api.methods[0].output_type)
 
-        def call(requests: Iterator) -> tuple[FieldTask, bytes]:
+        def call(task: FieldTask, data: list[bytes]) -> tuple[FieldTask, bytes]:
+            return (urgent if task.urgent else workers).call(self.handle, task, data)
+
+        def serve(project: str, requests: Iterator) -> Iterator:
             first, data = first_and_data(requests)
-            return workers.call(self.handle, first.task, list(at_most(MOST_BYTES, data)))
+            task, output = call(first.task, list(at_most(MOST_BYTES, data)))
+            if "outcome" in response.DESCRIPTOR.fields_by_name:
+                yield response(outcome=task.outcome)
+            yield from (response(data=piece) for piece in cut(output))
 
-        return call
+        service.direct[self.name] = call
+        service.add_stage_api(api, {api.methods[0].name: serve})

@@ -12,12 +12,13 @@ from typing import Any
 
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
-from phenostream.images.sources import FieldSource
+from phenostream.images.field import Field
+from phenostream.images.sources import FieldSource, read_field
 from phenostream.models.bundle import Model
 from phenostream.novelty import Novelty
 from phenostream.records import Record
 
-ASSAYS = ("screen", "detect", "fitness")
+ASSAYS = ("screen", "detect", "fitness", "identify", "score", "dynamics")
 """Each is a module of this package, with an `ASSAY`."""
 
 Progress = Callable[[str, int, int], None]
@@ -35,6 +36,13 @@ class Recipe:
     on_server: Mapping[str, str] = field(default_factory=dict)
     """For a client, the roles whose models only the server has."""
 
+    def expect_roles(self, needed: str | None, *optional: str) -> None:
+        given = {*self.models, *self.on_server}
+        if needed and needed not in given:
+            raise InputError(f"`{self.assay}` needs a model, in the role `{needed}`")
+        if unknown := given - {needed, *optional}:
+            raise InputError(f"`{self.assay}` takes no {min(unknown)} model")
+
 
 @dataclass(frozen=True)
 class Job:
@@ -44,6 +52,14 @@ class Job:
     sheet: Any
     origin: Mapping[str, str]
     unused: Mapping[str, str]
+
+    @property
+    def title(self) -> str:
+        return self.origin.get("images", "Results")
+
+    @property
+    def notes(self) -> list[str]:
+        return ["The folder is still being watched, so these results will change."] if "state" in self.origin else []
 
     def run_record(self, summary: dict[str, Any]) -> dict[str, Any]:
         """What every assay's `run.json` holds."""
@@ -65,21 +81,43 @@ class Step:
     read: Callable[[bytes], Any]
 
 
+def _no_sheet(path: Path | None) -> None:
+    if path:
+        raise InputError("this assay takes no sheet")
+
+
 @dataclass(frozen=True)
 class Assay:
     name: str
     settings: type
     route: tuple[Step, ...]
-    read_sheet: Callable[[Path | None], Any]
-    """The plate map or sample sheet."""
     check: Callable[[Recipe, Any], None]
     """Raises `InputError` if no run could succeed with this recipe and sheet."""
-    plan: Callable[[Inventory, Recipe, Any, bool], tuple[list[FieldSource], dict[str, str]]]
-    """The fields to work on and the files left unused. The flag says that all files are there to be checked."""
-    place: Callable[[FieldSource, Any], str]
-    """The plate of a field that reaches a server on its own."""
     summarise: Callable[[Job, list[Record], Callable[[str], Any], Path, Novelty, Progress], None]
     """Writes the results into an empty folder. The function loads a record's result by its key."""
+    read_sheet: Callable[[Path | None], Any] = _no_sheet
+    """The plate map or sample sheet."""
+    plan: Callable[[Inventory, Recipe, Any, bool], tuple[list[FieldSource], dict[str, str]]] = lambda found, *_: (
+        found.fields,
+        found.unused,
+    )
+    """The fields to work on and the files left unused. The flag says that all files are there to be checked."""
+    place: Callable[[FieldSource, Any], str] = lambda source, sheet: source.plate
+    """The plate of a field that reaches a server on its own."""
+    patch: Callable[[Recipe], tuple[int, int]] = lambda recipe: (1, 1)
+    """As for `read_field`."""
+    settle: Callable[[Path, list[FieldSource], Recipe], Any] = lambda root, fields, recipe: recipe.settings
+    """The settings, with any that are found by looking at some fields. It is not called for fields still to come."""
+    summary_roles: tuple[str, ...] = ()
+    """Models on which no field's result depends."""
+
+    def read(self, source: FieldSource, root: Path, recipe: Recipe) -> Field:
+        return read_field(source, root, recipe.settings.axes, self.patch(recipe))
+
+
+def on_demand(module: str) -> Callable[..., None]:
+    """That module's `summarise`. Workers have no use for it, or for pandas and pyarrow."""
+    return lambda *arguments: import_module(f"{__name__}.{module}").summarise(*arguments)
 
 
 def find_assay(name: str) -> Assay:
@@ -99,8 +137,8 @@ def parse_sheet(assay: Assay, name: str, content: bytes) -> Any:
         return assay.read_sheet(path)
 
 
-def prepare_worker() -> None:
+def prepare_worker(*names: str) -> None:
     """Load what the stages need, before the first field comes."""
     import_module("onnxruntime")
-    for name in ASSAYS:
+    for name in names or ASSAYS:
         find_assay(name)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phenostream.assays import Assay, Job, Progress
-from phenostream.assays.counting import plan, route, samples
+from phenostream.assays import Assay, Job, Progress, samples
+from phenostream.assays.counting import plan, route
 from phenostream.detection.spec import Spec
 from phenostream.novelty import Novelty
 from phenostream.records import Record
@@ -121,4 +121,4 @@ def summarise(
     )
 
 
-ASSAY = Assay("detect", route.Settings, route.ROUTE, samples.read_samples, plan.check, plan.plan, plan.place, summarise)
+ASSAY = Assay("detect", route.Settings, route.ROUTE, plan.check, summarise, samples.read_samples, plan.plan)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phenostream.assays import Assay, Job, Progress, Recipe
-from phenostream.assays.counting import plan, route, samples
+from phenostream.assays import Assay, Job, Progress, Recipe, samples
+from phenostream.assays.counting import plan, route
 from phenostream.detection.spec import Spec, class_key
 from phenostream.errors import InputError
 from phenostream.novelty import Novelty
@@ -39,7 +39,7 @@ def _focal(spec: Spec, wanted: str) -> int:
 def check(recipe: Recipe, sheet: samples.Sheet) -> None:
     plan.check(recipe, sheet)
     if recipe.models:
-        _focal(route.spec_of(recipe.models["model"]), recipe.settings.focal)
+        _focal(route.Spec.of(recipe.models["model"]), recipe.settings.focal)
 
 
 def _flags(summary: "Summary") -> list[str]:
@@ -128,4 +128,4 @@ def summarise(
     summary.finish(tables, figures, sections, flags)
 
 
-ASSAY = Assay("fitness", Settings, route.ROUTE, samples.read_samples, check, plan.plan, plan.place, summarise)
+ASSAY = Assay("fitness", Settings, route.ROUTE, check, summarise, samples.read_samples, plan.plan)

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 import phenostream
-from phenostream.cli import display
+from phenostream.cli import display, summaries
 from phenostream.cli import options as shared
 
 
@@ -17,21 +17,19 @@ def screen(
     images: shared.Images,
     platemap: Annotated[Path, Option(metavar="FILE", help="CSV or xlsx that marks the negative controls.")],
     out: shared.Out = Path("results"),
-    nuclei: Annotated[
-        str | None, Option(metavar="CHANNEL", help="By name or token. Default: the one named for a DNA stain.")
-    ] = None,
+    nuclei: shared.Nuclei = None,
     detector: Annotated[
         str, Option(metavar="MODEL", help="What finds the nuclei: `nuclei`, `threshold` or a model's folder.")
     ] = "nuclei",
-    scorer: Annotated[str, Option(metavar="NAME", help="knn, mahalanobis, kde or svm.")] = "knn",
-    control_outliers: Annotated[
-        float, Option(metavar="FRACTION", help="The share of control cells that the cutoff calls outliers.")
-    ] = 0.05,
+    scorer: shared.Scorer = "knn",
+    control_outliers: shared.ControlOutliers = 0.05,
     fdr: Annotated[float, Option(metavar="FRACTION", help="The false-discovery rate for hits.")] = 0.05,
     reference: Annotated[
         Path | None, Option(metavar="MODEL", help="Score against the `reference` folder of an earlier run.")
     ] = None,
     flat_field: Annotated[Path | None, Option(metavar="FILE", help="An image of an evenly fluorescent sample.")] = None,
+    features: Annotated[Path | None, Option(metavar="MODEL", help="Score on an autoencoder's codes.")] = None,
+    classifier: Annotated[Path | None, Option(metavar="MODEL", help="Add each well's class fractions.")] = None,
     pattern: shared.Pattern = None,
     axes: shared.Axes = None,
     threads: shared.Threads = None,
@@ -87,11 +85,79 @@ def fitness(
     _run("fitness", locals())
 
 
+def identify(
+    images: shared.Images,
+    model: shared.Model,
+    out: shared.Out = Path("results"),
+    specimen: Annotated[str, Option(metavar="image|folder", help="What gets one call.")] = "image",
+    all_patches: Annotated[bool, Option("--all-patches", help="Read on after the verdict is settled.")] = False,
+    pattern: shared.Pattern = None,
+    axes: shared.Axes = None,
+    threads: shared.Threads = None,
+    device: shared.Device = "cpu",
+    watch: shared.Watch = False,
+    idle: shared.Idle = 600,
+    server: shared.Server = None,
+) -> None:
+    """Call each specimen's class, or say why that is inconclusive."""
+    _run("identify", locals())
+
+
+def score(
+    images: shared.Images,
+    model: shared.Model,
+    out: shared.Out = Path("results"),
+    detector: shared.Detector = None,
+    nuclei: shared.Nuclei = None,
+    samples: shared.Samples = None,
+    refine: shared.Refine = 0,
+    pattern: shared.Pattern = None,
+    axes: shared.Axes = None,
+    threads: shared.Threads = None,
+    device: shared.Device = "cpu",
+    watch: shared.Watch = False,
+    idle: shared.Idle = 600,
+    server: shared.Server = None,
+) -> None:
+    """Score how abnormal each cell is, and compare samples with normal cells."""
+    _run("score", locals())
+
+
+def dynamics(
+    movies: Annotated[
+        Path, typer.Argument(help="A movie or a folder of them. A movie is a stack, or a folder of frames.")
+    ],
+    out: shared.Out = Path("results"),
+    samples: Annotated[
+        Path | None, Option(metavar="CSV", help="Each movie's donor and condition, and the control.")
+    ] = None,
+    model: shared.Model = "label-free",
+    classifier: Annotated[
+        Path | None, Option(metavar="MODEL", help="The `classifier` folder of an earlier run.")
+    ] = None,
+    interval: Annotated[
+        float | None, Option(metavar="SECONDS", help="Between frames, in place of the files' own.")
+    ] = None,
+    pixel_size: shared.PixelSize = None,
+    channel: Annotated[str | None, Option(metavar="NAME", help="Of several, the DIC or phase-contrast one.")] = None,
+    cell_size: Annotated[float | None, Option(metavar="UM", help="A typical cell's width. Default: estimated.")] = None,
+    pattern: shared.Pattern = None,
+    axes: shared.Axes = None,
+    threads: shared.Threads = None,
+    device: shared.Device = "cpu",
+    watch: shared.Watch = False,
+    idle: shared.Idle = 600,
+    server: shared.Server = None,
+) -> None:
+    """Track unlabelled cells, and classify samples by how their cells spread."""
+    _run("dynamics", locals())
+
+
 def _run(assay: str, options: dict[str, Any]) -> None:
     with display.progress() as progress:
         stop = _stop_on_signal() if options["watch"] else None
         results = getattr(phenostream, assay)(**options, progress=progress, stop=stop)
-    display.run_summary(results, options["out"])
+    summaries.run(results, options["out"])
     raise typer.Exit(0 if results.complete else 1)
 
 

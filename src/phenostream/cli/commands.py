@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import phenostream
-from phenostream.cli import assays, display, models
+from phenostream.cli import assays, display, models, training
 from phenostream.cli.options import AsJson, Axes, Pattern
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -30,9 +30,12 @@ def _phenostream(
     """
 
 
-for command in (assays.screen, assays.detect, assays.fitness, models.evaluate):
-    app.command()(command)
-app.add_typer(models.train, name="train")
+for name in ("screen", "detect", "fitness", "identify", "score", "dynamics"):
+    app.command()(getattr(assays, name))
+app.command()(models.evaluate)
+app.command()(models.morph)
+app.add_typer(training.train, name="train")
+app.add_typer(models.exporting, name="export")
 app.add_typer(models.importing, name="import")
 
 
@@ -49,7 +52,13 @@ def inspect(
 
 
 @app.command()
-def simulate(folder: Path, seed: int = 0) -> None:
+def simulate(
+    folder: Path, seed: int = 0, movies: Annotated[bool, Option("--movies", help="Movies, for `dynamics`.")] = False
+) -> None:
     """Write a simulated plate and its plate map, to try `screen` on."""
+    if movies:
+        phenostream.simulate_movies(folder, seed)
+        print(f"Simulated movies are in {folder / 'movies'}, and their sheet is {folder / 'samples.csv'}")
+        return
     phenostream.simulate(folder, seed)
     print(f"A simulated plate is in {folder / 'images'}, and its map is {folder / 'platemap.csv'}")

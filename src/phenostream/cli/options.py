@@ -28,7 +28,7 @@ Server = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 Model = Annotated[
-    str, Option("--model", metavar="MODEL", help="A model's folder, `nuclei`, or on a server name@digest.")
+    str, Option("--model", metavar="MODEL", help="A model's folder, a built-in name, or on a server name@digest.")
 ]
 Samples = Annotated[Path | None, Option(metavar="CSV", help="Which files make up each sample.")]
 Masks = Annotated[bool, Option("--masks", help="Also write a label image for each field.")]
@@ -39,3 +39,12 @@ Classes = Annotated[
     str | None,
     Option(metavar="PRESET|JSON", help="Which classes are parts of a cell, or no cell: `candescence` or a file."),
 ]
+Nuclei = Annotated[
+    str | None, Option(metavar="CHANNEL", help="By name or token. Default: the one named for a DNA stain.")
+]
+Scorer = Annotated[str, Option(metavar="NAME", help="knn, mahalanobis, kde, svm or simca.")]
+ControlOutliers = Annotated[
+    float, Option(metavar="FRACTION", help="The share of control cells that the cutoff calls outliers.")
+]
+Detector = Annotated[str | None, Option(metavar="MODEL", help="What finds the cells. Without it, each image is one.")]
+Refine = Annotated[int, Option(metavar="STEPS", help="Optimise each cell's code in a GAN. It needs torch.")]

@@ -2,12 +2,20 @@
 
 import json
 from dataclasses import asdict
+from typing import Any
+
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 
 from phenostream.images.sources import FieldSource, Part
 from phenostream.records import Outcome
 from phenostream.v1 import fields_pb2
 
 _TEXTS = ("field", "plate", "well", "site", "time", "problem")
+
+
+def as_json(message: Message) -> dict[str, Any]:
+    return MessageToDict(message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
 
 
 def source_message(source: FieldSource) -> fields_pb2.FieldSource:

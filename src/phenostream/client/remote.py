@@ -182,5 +182,6 @@ class RemoteRun:
 
             for name in run.results:
                 self._server.retrying(partial(fetch, name))
-            if (folder / "masks.zip").exists():
-                shutil.unpack_archive(folder / "masks.zip", folder / "masks")
+            for packed in list(folder.glob("*.zip")):
+                shutil.unpack_archive(packed, packed.with_suffix(""))
+                packed.unlink()

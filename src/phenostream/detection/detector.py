@@ -1,7 +1,6 @@
 """A trained detector: choosing the scale, running tile by tile, and joining the seams."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -11,7 +10,7 @@ from phenostream.detection.fcos import find_like_mmdet
 from phenostream.detection.objects import Objects, box_iou
 from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
-from phenostream.models.bundle import Model
+from phenostream.models.bundle import Model, kept_with_model
 from phenostream.models.runtime import Network, network_of
 from phenostream.tiling.levels import Levels, is_blank, network_input
 from phenostream.tiling.tiles import Box
@@ -61,8 +60,14 @@ class Detector:
             scale = look.estimate_scale(min(spec.scale * known, _LARGEST_SCALE)) if spec.finds_its_scale else spec.scale
         return look.everywhere(scale, thresholds, round(tile * scale) if tile else TILE, masks and spec.masks)
 
+    def typical_size(self, pixels: np.ndarray, levels: Levels) -> float | None:
+        """Of the image's objects, in its pixels. None if it has none."""
+        look = _Look(self, pixels, levels)
+        evidence, size = look.probe(scale := look.estimate_scale(self.spec.scale))
+        return size * self.spec.object_size / scale if evidence else None
 
-@lru_cache(maxsize=4)
+
+@kept_with_model
 def load_detector(model: Model) -> Detector:
     return Detector(Spec.of(model), network_of(model))
 
@@ -94,7 +99,7 @@ class _Look:
         maps = maps.reshape(grouping.LAYERS, -1, *maps.shape[1:])[..., : max(1, int(height)), : max(1, int(width))]
         return maps, grouping.group_pixels(maps, self._spec.masks, self._spec.same_object)
 
-    def _probe(self, scale: float) -> tuple[float, float]:
+    def probe(self, scale: float) -> tuple[float, float]:
         """How much of the view is sure objects of about the trained size, and their median size against that size."""
         window = self._busiest_window(scale)
         _, groups = self._kept[scale, window] = self._groups(scale, window)
@@ -129,17 +134,17 @@ class _Look:
     def estimate_scale(self, expected: float) -> float:
         """Of a few scales, take the one at which the network is surest of most, and correct it by what it found."""
         scales = [s for s in (expected, expected / 2.5, expected / 6) if s == expected or min(self._extent(s)) > GRID]
-        evidence = {scale: self._probe(scale) for scale in scales}
+        evidence = {scale: self.probe(scale) for scale in scales}
         if evidence[expected][1] < 0.7 or not evidence[expected][0]:
             closer = min(2.5 * expected, _LARGEST_SCALE)
-            evidence[closer] = self._probe(closer)
+            evidence[closer] = self.probe(closer)
         scale = max(evidence, key=lambda each: evidence[each][0])
         size = evidence[scale][1]
         for _ in range(2):
             if 0.82 < size < 1.25 or scale == _LARGEST_SCALE:
                 break
             scale = min(scale / size, _LARGEST_SCALE)
-            size = self._probe(scale)[1]
+            size = self.probe(scale)[1]
         return scale
 
     def everywhere(self, scale: float, thresholds: np.ndarray, tile: int, masks: bool) -> Objects:

@@ -2,17 +2,14 @@
 
 import math
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
 from phenostream.errors import InputError
-from phenostream.images.field import Field, nuclei_channel
-from phenostream.models.bundle import Model
-
-TASK = "detector"
-FORMAT_VERSION = 1
+from phenostream.images.field import COLOURS, Field, nuclei_channel
+from phenostream.models.manifest import Manifest, check_names
 
 
 def class_key(name: str) -> str:
@@ -21,7 +18,10 @@ def class_key(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Spec:
+class Spec(Manifest):
+    TASKS: ClassVar = ("detector",)
+    FORMAT_VERSION: ClassVar = 1
+
     classes: list[str]
     channels: list[str]
     scale: float = 1.0
@@ -51,7 +51,7 @@ class Spec:
 
     @property
     def is_colour(self) -> bool:
-        return self.channels == ["Red", "Green", "Blue"]
+        return self.channels == COLOURS
 
     @property
     def finds_its_scale(self) -> bool:
@@ -66,36 +66,21 @@ class Spec:
     def pixels_of(self, field: Field) -> np.ndarray:
         """The field's channels as the model takes them: by name where it has them all, and otherwise in order."""
         names = [channel.name for channel in field.channels]
-        if names != self.channels and set(self.channels) <= set(names) and len(self.channels) > 1:
-            return field.pixels[[names.index(name) for name in self.channels]]
-        if len(names) == len(self.channels):
-            return field.pixels
+        if (pixels := field.taking(self.channels)) is not None:
+            return pixels
         if self.is_colour and len(names) == 1:
             return np.broadcast_to(field.pixels, (3, *field.pixels.shape[1:]))
-        if len(self.channels) == 1 and names == ["Red", "Green", "Blue"]:
+        if len(self.channels) == 1 and names == COLOURS:
             return field.pixels.max(0, keepdims=True)
         if self.classes == ["nucleus"] and len(self.channels) == 1:
             with suppress(InputError):
                 return field.pixels[[nuclei_channel(field.channels, None)]]
-        raise InputError(f"it has the channels {', '.join(names)}, but the model takes {', '.join(self.channels)}")
+        raise InputError(field.mismatch(self.channels))
 
-    def to_model(self, files: dict[str, bytes]) -> Model:
-        return Model.of({"format_version": FORMAT_VERSION, "task": TASK, **asdict(self)}, files)
-
-    @classmethod
-    def of(cls, model: Model) -> "Spec":
-        model.expect(TASK, FORMAT_VERSION)
-        try:
-            spec = cls(**{each.name: model.manifest[each.name] for each in fields(cls) if each.name in model.manifest})
-            numbers = (spec.scale, spec.object_size, spec.longest, spec.pixel_size_um or 1)
-            if not all(1e-3 < number < 1e4 for number in numbers) or not all(
-                map(math.isfinite, spec.thresholds.values())
-            ):
-                raise ValueError("a size or a threshold is out of range")
-            if not spec.classes or not all(isinstance(name, str) for name in (*spec.classes, *spec.channels)):
-                raise ValueError("its classes and channels are not names")
-            if not {*spec.parts, *(whole for wholes in spec.parts.values() for whole in wholes)} <= set(spec.classes):
-                raise ValueError("its parts are not among its classes")
-        except (TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"the model's manifest is damaged ({error})") from error
-        return spec
+    def check(self) -> None:
+        numbers = (self.scale, self.object_size, self.longest, self.pixel_size_um or 1)
+        if not all(1e-3 < number < 1e4 for number in numbers) or not all(map(math.isfinite, self.thresholds.values())):
+            raise ValueError("a size or a threshold is out of range")
+        check_names(self.classes, self.channels)
+        if not {*self.parts, *(whole for wholes in self.parts.values() for whole in wholes)} <= set(self.classes):
+            raise ValueError("its parts are not among its classes")

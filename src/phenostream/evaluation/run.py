@@ -58,6 +58,7 @@ def evaluate(
     doubts.sort(key=lambda suspect: -suspect.confidence)
     facts = {
         "format_version": FORMAT_VERSION,
+        "task": model.task,
         "model": model.digest,
         "images": len(scenes),
         "classes": spec.classes,

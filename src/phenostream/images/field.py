@@ -8,9 +8,14 @@ import numpy as np
 
 from phenostream import archive
 from phenostream.errors import InputError
+from phenostream.images.series import positive
 
 MOST_CHANNELS = 64
-_DNA_STAIN = re.compile(r"dapi|hoechst|draq|h2b|(?<![a-z])(dna|nuclei|nucleus|nuclear)(?![a-z])", re.IGNORECASE)
+COLOURS = ["Red", "Green", "Blue"]
+_KINDS = {
+    "a DNA stain": ("--nuclei", r"dapi|hoechst|draq|h2b|(?<![a-z])(dna|nuclei|nucleus|nuclear)(?![a-z])"),
+    "transmitted light": ("--channel", r"phase|bright.?field|trans|t.?pmt|(?<![a-z])(dic|ph|bf|tl|td)(?![a-z])"),
+}
 _NUMBERED = re.compile(r"(?:channel|ch|c|w|d)?[ _-]?(\d+)", re.IGNORECASE)
 
 
@@ -30,12 +35,32 @@ class Field:
     pixel_size_um: float | None = None
     planes: int = 1
     """How many Z planes were projected into `pixels`."""
+    shrink: int = 1
+    """`pixels` is this many times smaller than the picture."""
+    interval_s: float | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.shrink * self.pixels.shape[1], self.shrink * self.pixels.shape[2]
+
+    def taking(self, wanted: list[str]) -> np.ndarray | None:
+        """The channels that a model wants: by name where it has them all, or else in order if they are as many."""
+        names = [channel.name for channel in self.channels]
+        if names != wanted and set(wanted) <= set(names) and len(wanted) > 1:
+            return self.pixels[[names.index(name) for name in wanted]]
+        return self.pixels if len(names) == len(wanted) else None
+
+    def mismatch(self, wanted: list[str]) -> str:
+        return (
+            f"it has the channels {', '.join(c.name for c in self.channels)}, but the model takes {', '.join(wanted)}"
+        )
 
     def to_bytes(self) -> bytes:
         facts = {
             "channels": list(map(astuple, self.channels)),
             "pixel_size_um": self.pixel_size_um,
             "planes": self.planes,
+            "interval_s": self.interval_s,
         }
         return archive.pack(facts, {"pixels": self.pixels})
 
@@ -44,8 +69,8 @@ class Field:
         facts, arrays = archive.unpack(data)
         try:
             pixels, channels = arrays["pixels"], tuple(Channel(*map(str, each)) for each in facts["channels"])
-            size = facts.get("pixel_size_um")
-            field = cls(pixels, channels, None if size is None else float(size), int(facts.get("planes", 1)))
+            size, interval = (positive(facts.get(name)) for name in ("pixel_size_um", "interval_s"))
+            field = cls(pixels, channels, size, int(facts.get("planes", 1)), interval_s=interval)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the data is not a decoded field ({error})") from error
         names = {channel.name for channel in channels if channel.name.isalnum()}
@@ -64,20 +89,25 @@ def channel_name(token: str) -> str:
 
 
 def nuclei_channel(channels: Sequence[Channel], wanted: str | None) -> int:
-    """The index of the channel that `wanted` names, or by default of the one named for a DNA stain."""
+    return named_channel(channels, wanted, "a DNA stain")
+
+
+def named_channel(channels: Sequence[Channel], wanted: str | None, kind: str) -> int:
+    """The index of the channel that `wanted` names, or by default of the one named for that `kind` of light."""
+    option, usual = _KINDS[kind]
     if wanted is None:
         if len(channels) == 1:
             return 0
-        found = [i for i, c in enumerate(channels) if _DNA_STAIN.search(f"{c.name} {c.label}")]
+        found = [i for i, c in enumerate(channels) if re.search(usual, f"{c.name} {c.label}", re.IGNORECASE)]
         problem = "several channels are" if found else "no channel is"
-        problem += " named for a DNA stain"
+        problem += f" named for {kind}"
     else:
         found = _named(channels, channel_name(wanted).casefold())
         problem = f"{wanted!r} names {'several channels' if found else 'no channel'}"
     if len(found) == 1:
         return found[0]
     choices = ", ".join(f"{c.name} ({c.label})" if c.label and c.label != c.name else c.name for c in channels)
-    raise InputError(f"{problem}; give --nuclei one of: {choices}")
+    raise InputError(f"{problem}; give {option} one of: {choices}")
 
 
 def _named(channels: Sequence[Channel], name: str) -> list[int]:

@@ -38,6 +38,8 @@ class Series:
     well: str | None = None
     companions: tuple[str, ...] = ()
     """Other files in the same folder that hold planes of this series."""
+    shrink: Callable[[int], int] = lambda most: 1
+    """Asks `read` for pixels up to this many times smaller, where that is quicker. Returns how many times it will be."""
 
 
 def split_array(

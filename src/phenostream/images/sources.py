@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from phenostream.errors import InputError
-from phenostream.images.field import MOST_CHANNELS, Channel, Field, channel_name
+from phenostream.images.field import COLOURS, MOST_CHANNELS, Channel, Field, channel_name
 from phenostream.images.readers import open_image
 from phenostream.images.series import Series
 
@@ -55,6 +55,11 @@ class FieldSource:
     def file(self) -> str:
         return self.parts[0].file
 
+    @property
+    def name(self) -> str:
+        """What a person would call it: its file, unless that holds other fields too."""
+        return self.file if self.series is None else self.field
+
 
 def check_axes(axes: str | None) -> str | None:
     if axes is not None and not (re.fullmatch("[TCZ]*YXC?", axes.upper()) and len(set(axes.upper())) == len(axes)):
@@ -62,19 +67,24 @@ def check_axes(axes: str | None) -> str | None:
     return axes and axes.upper()
 
 
-def read_field(source: FieldSource, root: Path, axes: str | None = None) -> Field:
-    """Decode a field. A Z-stack becomes its maximum projection."""
+def read_field(source: FieldSource, root: Path, axes: str | None = None, patch: tuple[int, int] = (1, 1)) -> Field:
+    """Decode a field. A Z-stack becomes its maximum projection.
+
+    `patch` says that squares of the first side will be shrunk to the second, which lets a JPEG be decoded smaller.
+    """
     if source.problem:
         raise InputError(source.problem)
+    if len(source.parts) > 1:
+        patch = 1, 1
     files = defaultdict(list)
     for part in source.parts:
         files[part.channel].append(root / part.file)
     stacks: list[Field] = []
     for token, paths in files.items():
         used = sum(stack.pixels.nbytes for stack in stacks)
-        stack = _read_file(paths[0], source, token, axes, used)
+        stack = _read_file(paths[0], source, token, axes, used, patch)
         for path in paths[1:]:
-            plane = _read_file(path, source, token, axes, used)
+            plane = _read_file(path, source, token, axes, used, patch)
             _check_alike(stack.pixels.shape, plane.pixels.shape, path)
             stack = replace(stack, pixels=np.maximum(stack.pixels, plane.pixels), planes=stack.planes + plane.planes)
         stacks.append(stack)
@@ -83,7 +93,9 @@ def read_field(source: FieldSource, root: Path, axes: str | None = None) -> Fiel
     pixels = np.concatenate([stack.pixels for stack in stacks]) if len(stacks) > 1 else stacks[0].pixels
     if len(pixels) > MOST_CHANNELS:
         raise InputError(f"the field has {len(pixels)} channels; the limit is {MOST_CHANNELS}")
-    return Field(np.ascontiguousarray(pixels), channels, stacks[0].pixel_size_um, max(s.planes for s in stacks))
+    return replace(
+        stacks[0], pixels=np.ascontiguousarray(pixels), channels=channels, planes=max(s.planes for s in stacks)
+    )
 
 
 def _check_alike(expected: tuple[int, ...], found: tuple[int, ...], path: Path) -> None:
@@ -91,17 +103,20 @@ def _check_alike(expected: tuple[int, ...], found: tuple[int, ...], path: Path) 
         raise InputError(f"{path.name}: its size is {found}, but the field's other files are {expected}")
 
 
-def _read_file(path: Path, source: FieldSource, token: str, axes: str | None, bytes_used: int) -> Field:
+def _read_file(
+    path: Path, source: FieldSource, token: str, axes: str | None, bytes_used: int, patch: tuple[int, int]
+) -> Field:
     with open_image(path, axes) as found:
         series = found[_pick(source.series, len(found), "series")]
         frame = _pick(source.frame, series.sizes["T"], "frame")
         check_size(series, bytes_used)
+        shrink = series.shrink(max(1, min(patch[0], series.sizes["Y"], series.sizes["X"]) // patch[1]))
         pixels = _finite(series.read(frame, 0))
         for z in range(1, series.sizes["Z"]):
             pixels = np.maximum(pixels, _finite(series.read(frame, z)))
     labels = series.channels if len(series.channels) == len(pixels) else ("",) * len(pixels)
     if series.colour:
-        labels = ("Red", "Green", "Blue")
+        labels = tuple(COLOURS)
         if token or is_grey(pixels):  # One channel, saved in grey or tinted.
             pixels, labels = pixels.max(0, keepdims=True), ("",)
     names = [channel_name(label) or f"Ch{index}" for index, label in enumerate(labels, 1)]
@@ -110,7 +125,7 @@ def _read_file(path: Path, source: FieldSource, token: str, axes: str | None, by
     elif token:
         names = [channel_name(token) + name for name in names]
     channels = tuple(Channel(name, label or token) for name, label in zip(names, labels, strict=True))
-    return Field(pixels, channels, series.pixel_size_um, series.sizes["Z"])
+    return Field(pixels, channels, series.pixel_size_um, series.sizes["Z"], shrink, series.interval_s)
 
 
 def _pick(index: int | None, count: int, what: str) -> int:

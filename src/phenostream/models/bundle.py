@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from phenostream import archive
 from phenostream.errors import InputError
@@ -13,6 +15,8 @@ from phenostream.errors import InputError
 MANIFEST = "manifest.json"
 MOST_BYTES = 2 * 2**30
 BUILT_IN = Path(__file__).with_name("built_in")
+Made = TypeVar("Made")
+_MAKING = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,10 @@ class Model:
     def digest(self) -> str:
         listed = sorted((name, hashlib.sha256(data).hexdigest()) for name, data in self.files.items())
         return hashlib.sha256(json.dumps(listed).encode()).hexdigest()
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.files.values()))
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -62,6 +70,20 @@ class Model:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
         return cls({name.removeprefix("file:"): array.tobytes() for name, array in archive.unpack(data)[1].items()})
+
+
+def kept_with_model(make: Callable[[Model], Made]) -> Callable[[Model], Made]:
+    """What is made from a model is made once, and lives no longer than the model."""
+
+    @wraps(make)
+    def kept(model: Model) -> Made:
+        with _MAKING:
+            made = vars(model).setdefault("made", {})
+            if make not in made:
+                made[make] = make(model)
+            return cast("Made", made[make])
+
+    return kept
 
 
 def _parse_manifest(text: bytes) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Four ways to say how far a whitened cell is from the controls.
+"""Ways to say how far a cell is from the controls.
 
 Each gives a distance that keeps growing, where a density or a decision value would flatten out at zero.
 """
@@ -7,6 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+
+from phenostream.novelty import simca
+from phenostream.stats.distances import evenly, squared_distances
 
 MOST_EXEMPLARS = 4096
 """The kernel methods keep this many control cells, which bounds their cost for each scored cell."""
@@ -21,23 +24,14 @@ class Method:
     fit: Callable[[np.ndarray, float], Arrays]
     """(whitened controls, the share of them expected to be outliers) to plain arrays."""
     distance: Callable[[Arrays, np.ndarray], np.ndarray]
-
-
-def _exemplars(cells: np.ndarray, most: int = MOST_EXEMPLARS) -> np.ndarray:
-    return cells[np.linspace(0, len(cells) - 1, min(len(cells), most)).astype(int)]
-
-
-def _squared_distances(cells: np.ndarray, exemplars: np.ndarray) -> np.ndarray:
-    squared = cells @ (-2 * exemplars).T
-    squared += np.einsum("ij,ij->i", exemplars, exemplars)
-    squared += np.einsum("ij,ij->i", cells, cells)[:, None]
-    return np.maximum(squared, 0, out=squared)
+    whitens: bool = True
+    """If not, it is given cells that are only standardised."""
 
 
 def _in_batches(distance: Callable[[Arrays, np.ndarray], np.ndarray]) -> Callable[[Arrays, np.ndarray], np.ndarray]:
     def batched(model: Arrays, cells: np.ndarray) -> np.ndarray:
         parts = np.array_split(cells, 1 + len(cells) // _BATCH)
-        return np.concatenate([distance(model, _squared_distances(part, model["exemplars"])) for part in parts])
+        return np.concatenate([distance(model, squared_distances(part, model["exemplars"])) for part in parts])
 
     return batched
 
@@ -63,17 +57,17 @@ def _kernels(exemplars: np.ndarray, weights: np.ndarray, bandwidth: float) -> Ar
 
 def _fit_kde(cells: np.ndarray, outliers: float) -> Arrays:
     """The bandwidth with the highest held-out likelihood over five folds. Cells come well by well, so folds do too."""
-    sample = _exemplars(cells, 1500)
+    sample = evenly(cells, 1500)
     bandwidths = np.geomspace(0.05, 3, 19)
     likelihood = np.zeros(len(bandwidths))
     for fold in np.array_split(np.arange(len(sample)), min(5, len(sample))):
         rest = np.delete(sample, fold, axis=0)
-        squared = _squared_distances(sample[fold], rest)
+        squared = squared_distances(sample[fold], rest)
         for index, bandwidth in enumerate(bandwidths):
             distances = np.sort(_kernel_sum(_kernels(rest, np.ones(len(rest)), bandwidth), squared))
             usual = distances[: max(1, round(len(fold) * (1 - outliers)))]
             likelihood[index] -= np.mean(usual**2) / (2 * bandwidth**2) + cells.shape[1] * np.log(bandwidth)
-    exemplars = _exemplars(cells)
+    exemplars = evenly(cells, MOST_EXEMPLARS)
     return _kernels(exemplars, np.ones(len(exemplars)), bandwidths[likelihood.argmax()])
 
 
@@ -84,20 +78,23 @@ def _fit_svm(cells: np.ndarray, outliers: float) -> Arrays:
     def machine(squared: np.ndarray, bandwidth: float) -> OneClassSVM:
         return OneClassSVM(kernel="precomputed", nu=outliers).fit(np.exp(squared / (-2 * bandwidth**2)))
 
-    sample = _exemplars(cells, 1500)
-    squared, half = _squared_distances(sample, sample), len(sample) // 2
+    sample = evenly(cells, 1500)
+    squared, half = squared_distances(sample, sample), len(sample) // 2
     for bandwidth in max(float(np.sqrt(np.median(squared))), 1e-3) * np.geomspace(0.25, 4, 9):
         held_out = np.exp(squared[half:, :half] / (-2 * bandwidth**2))
         if np.mean(machine(squared[:half, :half], bandwidth).predict(held_out) < 0) <= 2 * outliers:
             break
-    exemplars = _exemplars(cells)
-    fitted = machine(_squared_distances(exemplars, exemplars), bandwidth)
+    exemplars = evenly(cells, MOST_EXEMPLARS)
+    fitted = machine(squared_distances(exemplars, exemplars), bandwidth)
     return _kernels(exemplars[fitted.support_], fitted.dual_coef_[0], bandwidth)
 
 
 METHODS = {
-    "knn": Method(lambda cells, _: {"exemplars": _exemplars(cells)}, _in_batches(_neighbours)),
+    "knn": Method(lambda cells, _: {"exemplars": evenly(cells, MOST_EXEMPLARS)}, _in_batches(_neighbours)),
     "mahalanobis": Method(lambda cells, _: {}, lambda _, cells: np.linalg.norm(cells, axis=1)),
     "kde": Method(_fit_kde, _in_batches(_kernel_sum)),
     "svm": Method(_fit_svm, _in_batches(_kernel_sum)),
+    "simca": Method(
+        lambda cells, _: simca.fit_cleaned(cells), lambda *given: simca.full_distance(*given) ** 0.5, False
+    ),
 }

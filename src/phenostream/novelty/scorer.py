@@ -1,7 +1,7 @@
 """A fitted scorer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Protocol
 
 import numpy as np
@@ -24,11 +24,14 @@ class Scorer:
         cells = self.space.whiten(average_directions(self.names, features)[1])
         return np.maximum(METHODS[self.method].distance(self.model, cells), 1e-3).astype(np.float32)
 
-    def deviations(self, features: np.ndarray) -> dict[str, float]:
-        """For each feature, the mean of these cells in standard deviations from the controls' mean."""
+    def shifts(self, features: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+        """The features' names, and (cell, feature) in standard deviations from the controls' mean."""
         names, values = average_directions(self.names, features)
-        shifts = self.space.standardise(values).clip(-50, 50).mean(0) - self.space.mean
-        return dict(zip(names, shifts.tolist(), strict=False))
+        return names, (self.space.standardise(values).clip(-50, 50) - self.space.mean)[:, : len(names)]
+
+    def deviations(self, features: np.ndarray) -> dict[str, float]:
+        names, shifts = self.shifts(features)
+        return dict(zip(names, shifts.mean(0).tolist(), strict=True))
 
     @property
     def constant_features(self) -> list[str]:
@@ -49,6 +52,8 @@ def fit_scorer(method: str, names: Sequence[str], controls: np.ndarray, outliers
     """`controls` is (cell, feature). `outliers` is the share of them that is expected to be abnormal."""
     merged, values = average_directions(names, controls)
     space = fit_space(merged, values)
+    if not METHODS[method].whitens:
+        space = replace(space, whitening=np.eye(len(space.mean), dtype=np.float32))
     return Scorer(method, tuple(names), space, METHODS[method].fit(space.whiten(values), outliers))
 
 

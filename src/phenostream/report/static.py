@@ -28,6 +28,10 @@ def note(text: str) -> str:
     return f'<p class="key">{escape(text)}</p>'
 
 
+def heading(text: str) -> str:
+    return f"<h3>{escape(text)}</h3>"
+
+
 def section(title: str, *parts: str) -> str:
     return f"<section><h2>{escape(title)}</h2>{''.join(parts)}</section>"
 
@@ -38,6 +42,22 @@ def table(rows: pd.DataFrame) -> str:
     return (
         f'<div class="scroll"><table><tr>{head}</tr><tr>{"</tr><tr>".join(body)}</tr></table></div>{_more(len(rows))}'
     )
+
+
+def failures(fields: pd.DataFrame) -> str:
+    failed = fields.loc[fields["status"] == "failed", ["file", "reason"]]
+    return section("Fields that failed", table(failed)) if len(failed) else ""
+
+
+def confusion(true: list[str], found: list[str], counts: Any) -> str:
+    """A row for each true class. Cells are shaded by their share of the row."""
+    head = "".join(f"<th>{escape(name)}</th>" for name in ("true ↓ found →", *found))
+    rows = (
+        f"<tr><th>{escape(name)}</th>"
+        + "".join(f'<td style="background:rgba(10,102,214,{0.5 * n / (sum(row) or 1):.2f})">{n:,}</td>' for n in row)
+        for name, row in zip(true, counts, strict=True)
+    )
+    return f'<table class="confusion"><tr>{head}</tr>{"</tr>".join(rows)}</tr></table>'
 
 
 def legend(colours: Mapping[str, str]) -> str:
@@ -75,10 +95,10 @@ def intervals(shares: Mapping[str, tuple[float, float, float]]) -> str:
 
 
 def gallery(pictures: Iterable[tuple[str, str, bytes]], width: int = 420) -> str:
-    """Each is (title, caption, JPEG)."""
+    """Each is (title, caption, JPEG or WebP)."""
     figures = (
-        f'<figure><img loading="lazy" alt="{escape(title)}" '
-        f'src="data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}">'
+        f'<figure><img loading="lazy" alt="{escape(title or caption)}" '
+        f'src="data:image/{"webp" if jpeg.startswith(b"RIFF") else "jpeg"};base64,{base64.b64encode(jpeg).decode()}">'
         f"<figcaption><b>{escape(title)}</b> {escape(caption)}</figcaption></figure>"
         for title, caption, jpeg in pictures
     )

@@ -10,13 +10,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 import phenostream
 from phenostream.assays import Job, Progress, Recipe, find_assay
 from phenostream.errors import InputError
-from phenostream.images.sources import FieldSource, read_field
+from phenostream.images.sources import FieldSource
 from phenostream.models.bundle import BUILT_IN, MANIFEST, Model
+from phenostream.models.runtime import BackendDown
 from phenostream.novelty import IN_PROCESS
 from phenostream.output import Output
 from phenostream.records import Outcome, Record
@@ -50,18 +52,19 @@ class _Route:
     def __call__(self, source: FieldSource) -> Record:
         """Stored results are found by the decoded pixels, so no name or date can make stale ones look fresh."""
         recipe = replace(self.recipe, models={role: _model(self.store / name) for role, name in self.digests.items()})
+        assay = find_assay(recipe.assay)
         try:
-            result = field = read_field(source, self.root, recipe.settings.axes)
-            facts = (field.pixels.shape, field.pixels.dtype, field.channels, field.pixel_size_um, field.planes)
-            measuring = {role: digest for role, digest in self.digests.items() if role != "reference"}
+            result = field = assay.read(source, self.root, recipe)
+            facts = (field.pixels.shape, field.pixels.dtype, replace(field, pixels=np.empty(0)))
+            measuring = {role: digest for role, digest in self.digests.items() if role not in assay.summary_roles}
             digest = hashlib.sha256(_code_digest() + repr((facts, recipe.settings.for_fields, measuring)).encode())
             digest.update(field.pixels.data)
             key = digest.hexdigest()
             with suppress(OSError, InputError):  # Not there yet, or cut short by a power failure.
                 return Record(source, self.load(key).outcome, key)
-            for step in find_assay(recipe.assay).route:
+            for step in assay.route:
                 result = step.run(result, recipe)
-        except InputError as error:
+        except (InputError, BackendDown) as error:
             return Record(source, Outcome("failed", str(error)))
         except Exception as error:  # Not even a fault of ours may cost the other fields.
             return Record(source, Outcome("failed", f"could not be analysed ({type(error).__name__}: {error})"))

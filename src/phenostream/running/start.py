@@ -2,7 +2,8 @@
 
 import threading
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from phenostream.assays import Job, Progress, Recipe, find_assay, prepare_worker
 from phenostream.errors import InputError
 from phenostream.models.bundle import is_built_in, read_model
-from phenostream.models.runtime import DEVICE, check_device
+from phenostream.models.host import hosting
+from phenostream.models.runtime import choose_backend
 from phenostream.output import open_output
 from phenostream.running.batches import Folder
 from phenostream.running.local import LocalRun
@@ -43,7 +45,7 @@ def run_assay(
     name: str, images: Place, sheet: Place | None, settings: Any, models: dict[str, Place | None], options: Options
 ) -> "Results":
     if not options.server:
-        check_device(options.device)
+        choose_backend(options.device)
     if options.threads is not None and options.threads < 1:
         raise InputError(f"--threads {options.threads} is not 1 or more")
     assay, images, sheet = find_assay(name), Path(images), Path(sheet) if sheet else None
@@ -59,6 +61,8 @@ def run_assay(
     else:
         batches = [folder.whole()]
         count = min(count, len(batches[0].fields))
+        sources = [source for source, _ in batches[0].fields.values()]
+        job = replace(job, recipe=replace(recipe, settings=assay.settle(batches[0].root, sources, recipe)))
 
     with ExitStack() as held:
         output = held.enter_context(open_output(Path(options.out)))
@@ -67,12 +71,9 @@ def run_assay(
 
             run: Any = held.enter_context(RemoteRun(options.server, job, sheet, output, options.progress))
         else:
-            run = LocalRun(
-                job,
-                output,
-                held.enter_context(Workers(count, prepare_worker, environment={DEVICE: options.device})),
-                options.progress,
-            )
+            environment = held.enter_context(hosting(options.device))
+            workers = held.enter_context(Workers(count, partial(prepare_worker, name), environment=environment))
+            run = LocalRun(job, output, workers, options.progress)
         for batch in batches:
             run.update(batch)
         from phenostream.results import read_results

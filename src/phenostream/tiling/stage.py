@@ -1,6 +1,6 @@
 """The tiling stage."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,14 +37,12 @@ class TiledField:
     focus: float | None = None
 
     def to_bytes(self) -> bytes:
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        facts = {name: value for name, value in vars(self).items() if name not in arrays}
-        return archive.pack(facts | {"tiles": list(map(astuple, self.tiles))}, arrays)
+        return archive.pack_fields(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "TiledField":
         facts, arrays = archive.unpack(data)
-        facts["tiles"] = [Tile(tuple(box), tuple(core)) for box, core in facts["tiles"]]
+        facts["tiles"] = [Tile(tuple(tile["box"]), tuple(tile["core"])) for tile in facts["tiles"]]
         values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in (facts | arrays).items()}
         return cls(**values)
 

@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import safetensors.torch
 import torch
-from filelock import FileLock, Timeout
 
 from phenostream.annotations import Dataset, Example, read_dataset
 from phenostream.annotations.formats import UNNAMED
@@ -24,14 +22,15 @@ from phenostream.errors import InputError
 from phenostream.evaluation import scores
 from phenostream.evaluation.matching import Scene
 from phenostream.evaluation.scenes import look_at
-from phenostream.models.bundle import Model, check_replaceable, read_model
-from phenostream.models.runtime import NETWORK, open_network
+from phenostream.models.bundle import Model, read_model
+from phenostream.models.runtime import NETWORK, WEIGHTS, open_network
+from phenostream.networks.backbones import RESNET
+from phenostream.networks.detector import WIDTHS, Network, load_pretrained
 from phenostream.training import export, schedules
 from phenostream.training.crops import Cropper
+from phenostream.training.job import Job
 from phenostream.training.loop import Checkpoint, Lesson
-from phenostream.training.network import BACKBONE, WIDTHS, Network, load_pretrained
 from phenostream.training.plan import load_pictures, plan_detector
-from phenostream.workers import usable_cores
 
 HELD_OUT = 0.15
 INT8_MAY_COST = 0.005
@@ -41,53 +40,21 @@ _VALIDATION_SHARE = 0.08
 
 
 @dataclass(frozen=True)
-class Training:
-    data: Path
-    out: Path
-    val: Path | None
-    deadline: float
-    """On the monotonic clock."""
-    steps: int | None
-    seed: int
+class Training(Job):
     init: Path | None
     classes: str | None
     curriculum: str | None
     staged: bool
     wide: bool
-    credit: str
-    axes: str | None
-    threads: int | None
-    device: str | None
-    progress: Callable[[str, int, int], None]
+    detail: float
 
 
 def train(job: Training) -> Model:
-    if job.device not in (None, "cpu", "cuda") or (job.device == "cuda" and not torch.cuda.is_available()):
-        raise InputError(f"--device {job.device}: no such device was found")
-    check_replaceable(job.out)
-    try:
-        job.out.mkdir(parents=True, exist_ok=True)
-        with FileLock(job.out / ".lock", blocking=False):
-            model = _train(job)
-            model.save(job.out)
-            for name in (".checkpoint", ".lock"):
-                with suppress(OSError):
-                    (job.out / name).unlink()
-    except Timeout as error:
-        raise InputError(f"--out {job.out} is in use by another training") from error
-    except OSError as error:
-        raise InputError(f"cannot write the model to {job.out}: {error.strerror or error}") from error
-    return model
-
-
-def _train(job: Training) -> Model:
-    threads = job.threads or usable_cores()
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(1)
-    torch.manual_seed(job.seed)
+    threads, device = job.threads, job.where
     rng, scheme = np.random.default_rng(job.seed), read_scheme(job.classes)
-    data, held_out = _split(job, rng)
-    spec, network = _start(job, data)
+    earlier = read_model(job.init) if job.init else None
+    data, held_out = _split(job, scheme, earlier, rng)
+    spec, network = _start(job, earlier, data)
     if job.classes or not job.init:
         spec = with_roles(spec, scheme)
     problems = [*data.problems, *held_out.problems]
@@ -99,7 +66,6 @@ def _train(job: Training) -> Model:
     for problem in problems:
         job.progress(problem, 0, 0)
 
-    device = job.device or ("cuda" if torch.cuda.is_available() else "cpu")
     lesson = Lesson(network, pictures, Cropper(spec, pictures, rng), rng, device, staged=job.staged, steps=job.steps)
     if job.curriculum == "difficulty":
         lesson.measure_difficulty = lambda: _difficulty(Detector(spec, _as_function(network, device)), data.examples)
@@ -127,16 +93,18 @@ def _train(job: Training) -> Model:
     samples = (np.stack([lesson.cropper.draw(pictures[i])[0] for i in rng.choice(len(pictures), 4)]) for _ in range(8))
     graph, spec = _validate(spec, network, samples, examples, threads)
     spec = replace(spec, training=facts, credit=job.credit or spec.credit)
-    return spec.to_model({NETWORK: graph, export.WEIGHTS: export.weights_file(network)})
+    return spec.to_model({NETWORK: graph, WEIGHTS: export.weights_file(network)})
 
 
-def _split(job: Training, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
+def _split(
+    job: Training, scheme: dict[str, Any], earlier: Model | None, rng: np.random.Generator
+) -> tuple[Dataset, Dataset]:
     """Whole images are held out, spread from the emptiest to the fullest."""
     data = read_dataset(job.data, job.axes)
-    if len(named := read_scheme(job.classes).get("classes", ())) == 1 and data.classes == [UNNAMED]:
+    if len(named := scheme.get("classes", ())) == 1 and data.classes == [UNNAMED]:
         data = data.with_classes(list(named))
-    if job.init:
-        data = data.with_classes(Spec.of(read_model(job.init)).classes)
+    if earlier:
+        data = data.with_classes(Spec.of(earlier).classes)
     if job.val:
         held_out = read_dataset(job.val, job.axes).with_classes(data.classes)
         if len(held_out.classes) > len(data.classes):
@@ -156,16 +124,16 @@ def _planes(spec: Spec) -> int:
     return len(spec.channels) * (1 + spec.with_brightness)
 
 
-def _start(job: Training, data: Dataset) -> tuple[Spec, Network]:
-    spec = plan_detector(data)
-    if not job.init:
+def _start(job: Training, earlier: Model | None, data: Dataset) -> tuple[Spec, Network]:
+    spec = plan_detector(data, job.detail)
+    if not earlier:
         width = WIDTHS[job.wide]
         network = Network(_planes(spec), len(spec.classes), width)
         load_pretrained(network, spec.is_colour)
         network.expect_size(spec.object_size)
-        return replace(spec, network={"backbone": BACKBONE, "width": width}), network
+        return replace(spec, network={"backbone": RESNET, "width": width}), network
 
-    before = Spec.of(model := read_model(job.init))
+    before = Spec.of(earlier)
     if before.family != spec.family:
         raise InputError(f"--init {job.init}: an imported model cannot be trained further")
     # The new images are brought to the size of object that the weights know.
@@ -179,7 +147,7 @@ def _start(job: Training, data: Dataset) -> tuple[Spec, Network]:
         before, classes=spec.classes, masks=spec.masks, same_object=spec.same_object, contrast=spec.contrast, **sizes
     )
     network = Network(_planes(spec), len(spec.classes), spec.network["width"])
-    weights = safetensors.torch.load(model.files[export.WEIGHTS])
+    weights = safetensors.torch.load(earlier.files[WEIGHTS])
     for name in ("head.weight", "head.bias"):  # New classes come after the old ones.
         old, weights[name] = weights[name], network.state_dict()[name].clone()
         known = old.view(grouping.LAYERS, -1)

@@ -10,10 +10,10 @@ import safetensors
 import safetensors.torch
 import torch
 
+from phenostream.networks.detector import Network
 from phenostream.training import schedules
 from phenostream.training.crops import Cropper, Picture
 from phenostream.training.loss import detection_loss
-from phenostream.training.network import Network
 from phenostream.training.optimiser import Optimiser
 
 PIXELS_A_STEP = {"cpu": 6 * 128**2, "cuda": 32 * 128**2}

@@ -21,7 +21,7 @@ MOST_BYTES = 8 * 2**30
 """Of training images at the network's scale."""
 
 
-def plan_detector(data: Dataset) -> Spec:
+def plan_detector(data: Dataset, detail: float = 1) -> Spec:
     objects = Objects.joined([example.objects for example in data.examples])
     masks = sum(mask is not None for mask in objects.masks) >= len(objects) / 10
     fields = []
@@ -41,7 +41,7 @@ def plan_detector(data: Dataset) -> Spec:
             widths = list(map(_width, outlines))
             fills.append(float(np.median([each.mean() for each in outlines] or 1)))
             scales += [SMALLEST_OBJECT / np.median(ones.sizes), THINNEST_OBJECT / np.median(widths or np.inf)]
-    scale = round(float(np.clip(max(scales), 0.02, 2)), 3)
+    scale = round(float(np.clip(detail * max(scales), 0.02, 2)), 3)
     spec = replace(spec, scale=scale, object_size=round(float(np.median(objects.sizes)) * scale, 2))
     if masks and min(fills) < 0.45:  # Two long thin objects can lie side by side in almost the same box.
         spec = replace(spec, same_object=0.72)

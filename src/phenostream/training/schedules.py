@@ -7,8 +7,8 @@ import numpy as np
 
 from phenostream.errors import InputError
 from phenostream.images.sheets import read_records
+from phenostream.networks.detector import Network
 from phenostream.training.crops import Picture
-from phenostream.training.network import Network
 
 GRADES = 6
 CURRICULUM_ENDS = 0.6

@@ -65,7 +65,7 @@ class ProvisionalScore(_message.Message):
     def __init__(self, cells: _Optional[int] = ..., outliers: _Optional[int] = ..., effect: _Optional[float] = ...) -> None: ...
 
 class FieldTask(_message.Message):
-    __slots__ = ("project", "run_id", "field_key", "source", "assay", "settings", "models", "route", "input", "urgent", "outcome", "reference", "score")
+    __slots__ = ("project", "run_id", "field_key", "source", "assay", "settings", "models", "route", "input", "urgent", "outcome", "reference", "score", "traceparent")
     class ModelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -86,6 +86,7 @@ class FieldTask(_message.Message):
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     project: str
     run_id: str
     field_key: str
@@ -99,7 +100,8 @@ class FieldTask(_message.Message):
     outcome: Outcome
     reference: str
     score: ProvisionalScore
-    def __init__(self, project: _Optional[str] = ..., run_id: _Optional[str] = ..., field_key: _Optional[str] = ..., source: _Optional[_Union[FieldSource, _Mapping]] = ..., assay: _Optional[str] = ..., settings: _Optional[str] = ..., models: _Optional[_Mapping[str, str]] = ..., route: _Optional[_Iterable[str]] = ..., input: _Optional[str] = ..., urgent: _Optional[bool] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., reference: _Optional[str] = ..., score: _Optional[_Union[ProvisionalScore, _Mapping]] = ...) -> None: ...
+    traceparent: str
+    def __init__(self, project: _Optional[str] = ..., run_id: _Optional[str] = ..., field_key: _Optional[str] = ..., source: _Optional[_Union[FieldSource, _Mapping]] = ..., assay: _Optional[str] = ..., settings: _Optional[str] = ..., models: _Optional[_Mapping[str, str]] = ..., route: _Optional[_Iterable[str]] = ..., input: _Optional[str] = ..., urgent: _Optional[bool] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., reference: _Optional[str] = ..., score: _Optional[_Union[ProvisionalScore, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class DeadMessage(_message.Message):
     __slots__ = ("topic", "payload", "reason")

@@ -168,6 +168,20 @@ class AddFieldResponse(_message.Message):
     field: Field
     def __init__(self, field: _Optional[_Union[Field, _Mapping]] = ...) -> None: ...
 
+class AddFieldsRequest(_message.Message):
+    __slots__ = ("run_id", "sources")
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    run_id: str
+    sources: _containers.RepeatedCompositeFieldContainer[_fields_pb2.FieldSource]
+    def __init__(self, run_id: _Optional[str] = ..., sources: _Optional[_Iterable[_Union[_fields_pb2.FieldSource, _Mapping]]] = ...) -> None: ...
+
+class AddFieldsResponse(_message.Message):
+    __slots__ = ("fields",)
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    fields: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, fields: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class RemoveFieldRequest(_message.Message):
     __slots__ = ("run_id", "field")
     RUN_ID_FIELD_NUMBER: _ClassVar[int]

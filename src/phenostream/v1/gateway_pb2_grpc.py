@@ -45,6 +45,11 @@ class GatewayServiceStub:
                 request_serializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldRequest.SerializeToString,
                 response_deserializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldResponse.FromString,
                 _registered_method=True)
+        self.AddFields = channel.unary_unary(
+                '/phenostream.v1.GatewayService/AddFields',
+                request_serializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldsRequest.SerializeToString,
+                response_deserializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldsResponse.FromString,
+                _registered_method=True)
         self.RemoveField = channel.unary_unary(
                 '/phenostream.v1.GatewayService/RemoveField',
                 request_serializer=phenostream_dot_v1_dot_gateway__pb2.RemoveFieldRequest.SerializeToString,
@@ -130,6 +135,13 @@ class GatewayServiceServicer:
     def AddField(self, request_iterator, context):
         """ALREADY_EXISTS if the run has another field of this name. RESOURCE_EXHAUSTED, with `retry-after` in the trailing
         metadata, if the project's backlog is full.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddFields(self, request, context):
+        """Up to 1,000 fields whose parts are objects in the bucket, all or none. A part's size, if given, is not looked up.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -238,6 +250,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.AddField,
                     request_deserializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldRequest.FromString,
                     response_serializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldResponse.SerializeToString,
+            ),
+            'AddFields': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddFields,
+                    request_deserializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldsRequest.FromString,
+                    response_serializer=phenostream_dot_v1_dot_gateway__pb2.AddFieldsResponse.SerializeToString,
             ),
             'RemoveField': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveField,
@@ -365,6 +382,33 @@ class GatewayService:
             '/phenostream.v1.GatewayService/AddField',
             phenostream_dot_v1_dot_gateway__pb2.AddFieldRequest.SerializeToString,
             phenostream_dot_v1_dot_gateway__pb2.AddFieldResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddFields(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/phenostream.v1.GatewayService/AddFields',
+            phenostream_dot_v1_dot_gateway__pb2.AddFieldsRequest.SerializeToString,
+            phenostream_dot_v1_dot_gateway__pb2.AddFieldsResponse.FromString,
             options,
             channel_credentials,
             insecure,

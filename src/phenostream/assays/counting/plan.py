@@ -4,8 +4,8 @@ from contextlib import suppress
 from itertools import islice
 
 from phenostream.assays import Recipe
-from phenostream.assays.counting.route import spec_of
-from phenostream.assays.counting.samples import Sheet, sample_of
+from phenostream.assays.samples import Sheet, check_named
+from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.readers import open_image
@@ -16,15 +16,13 @@ _SMALL_ENOUGH_TO_TRY = 2**24
 
 
 def check(recipe: Recipe, sheet: Sheet) -> None:
-    if {*recipe.models, *recipe.on_server} != {"model"}:
-        raise InputError(f"`{recipe.assay}` takes one model, called `model`")
+    recipe.expect_roles("model")
     if recipe.models:
-        spec_of(recipe.models["model"])
+        Spec.of(recipe.models["model"])
 
 
 def plan(inventory: Inventory, recipe: Recipe, sheet: Sheet, whole: bool) -> tuple[list[FieldSource], dict[str, str]]:
-    if whole and sheet and not any(sample_of(field.file, sheet) for field in inventory.fields):
-        raise InputError(f"--samples names none of the images, such as {inventory.fields[0].file}")
+    check_named(inventory, sheet if whole else {})
     if whole and recipe.models:
         _check_channels(inventory, recipe)
     return inventory.fields, inventory.unused
@@ -40,14 +38,10 @@ def _check_channels(inventory: Inventory, recipe: Recipe) -> None:
                     return
             field = read_field(source, inventory.root, recipe.settings.axes)
             try:
-                spec_of(recipe.models["model"]).pixels_of(field)
+                Spec.of(recipe.models["model"]).pixels_of(field)
             except InputError as error:
                 errors.append(f"{source.file}: {error}")
             else:
                 return
     if errors:
         raise InputError(errors[0])
-
-
-def place(source: FieldSource, sheet: Sheet) -> str:
-    return source.plate

@@ -1,7 +1,6 @@
 """One field's way through tiling and a trained detector."""
 
-from dataclasses import asdict, dataclass
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,12 +13,10 @@ from phenostream.errors import InputError
 from phenostream.images.field import Field
 from phenostream.images.masks import mask_file
 from phenostream.images.sources import check_axes
-from phenostream.records import Outcome
+from phenostream.records import Outcome, Stored
 from phenostream.report import overlays
 from phenostream.tiling.levels import Levels, measure_levels
 from phenostream.tiling.quality import saturation, unevenness
-
-spec_of = lru_cache(maxsize=8)(Spec.of)
 
 
 @dataclass(frozen=True)
@@ -54,8 +51,7 @@ class Levelled:
     planes: int
 
     def to_bytes(self) -> bytes:
-        facts = {"levels": asdict(self.levels), "pixel_size_um": self.pixel_size_um, "planes": self.planes}
-        return archive.pack(facts, {"pixels": self.pixels})
+        return archive.pack_fields(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Levelled":
@@ -64,10 +60,9 @@ class Levelled:
 
 
 @dataclass(frozen=True)
-class Found:
+class Found(Stored):
     """Row i is object i + 1."""
 
-    outcome: Outcome
     light: dict[str, float]
     rles: list[str | None]
     boxes: np.ndarray
@@ -82,18 +77,9 @@ class Found:
     overlay: np.ndarray
     """These two are files' bytes: a TIFF if masks were asked for, and a JPEG."""
 
-    def to_bytes(self) -> bytes:
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return archive.pack({"outcome": asdict(self.outcome), "light": self.light, "rles": self.rles}, arrays)
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Found":
-        facts, arrays = archive.unpack(data)
-        return cls(Outcome.from_dict(facts["outcome"]), facts["light"], facts["rles"], **arrays)
-
 
 def level(field: Field, recipe: Recipe) -> Levelled:
-    spec = spec_of(recipe.models["model"])
+    spec = Spec.of(recipe.models["model"])
     pixels = spec.pixels_of(field)
     size = recipe.settings.pixel_size or field.pixel_size_um
     return Levelled(pixels, measure_levels(pixels, spec.is_colour), size, field.planes)

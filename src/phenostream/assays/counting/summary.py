@@ -9,30 +9,26 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from phenostream import results
 from phenostream.assays import Job, Progress
-from phenostream.assays.counting.route import Found, spec_of
-from phenostream.assays.counting.samples import Sample, sample_of
+from phenostream.assays.counting.route import Found
+from phenostream.assays.samples import Sample, sample_of
 from phenostream.detection.spec import Spec
 from phenostream.records import Record
 from phenostream.report import overlays, static
 
 MOST_PICTURES = 200
-_ROW_GROUP = 32_768
-_SCHEMA = pa.schema(
-    {
-        **dict.fromkeys(("field", "file", "sample"), pa.string()),
-        "object": pa.int32(),
-        "class": pa.string(),
-        **dict.fromkeys(("confidence", "class_confidence", "x0", "y0", "x1", "y1"), pa.float32()),
-        **dict.fromkeys(("area", "area_um2", "width_um", "height_um"), pa.float32()),
-        "on_border": pa.bool_(),
-        "part_of": pa.int32(),
-        "mask_rle": pa.string(),
-    }
-)
+_SCHEMA = {
+    **dict.fromkeys(("field", "file", "sample"), pa.string()),
+    "object": pa.int32(),
+    "class": pa.string(),
+    **dict.fromkeys(("confidence", "class_confidence", "x0", "y0", "x1", "y1"), pa.float32()),
+    **dict.fromkeys(("area", "area_um2", "width_um", "height_um"), pa.float32()),
+    "on_border": pa.bool_(),
+    "part_of": pa.int32(),
+    "mask_rle": pa.string(),
+}
 
 
 @dataclass(frozen=True)
@@ -62,11 +58,10 @@ class Summary:
         cls, job: Job, records: list[Record], load: Callable[[str], Found], folder: Path, progress: Progress
     ) -> "Summary":
         """Writes the objects, the masks and the COCO file, one field at a time."""
-        summary = cls(job, spec_of(job.recipe.models["model"]), [], load, folder)
+        summary = cls(job, Spec.of(job.recipe.models["model"]), [], load, folder)
         records = sorted(records, key=lambda record: record.source.field)
-        waiting: list[pa.Table] = []
         with (
-            pq.ParquetWriter(folder / "objects.parquet", _SCHEMA) as objects,
+            results.ObjectFile(folder, _SCHEMA) as objects,
             (folder / "detections.json").open("w", encoding="utf-8") as coco,
         ):
             annotations = _CocoWriter(coco, summary.spec, records)
@@ -74,13 +69,10 @@ class Summary:
                 found = load(record.key) if record.key else None
                 summary.tallies.append(tally := summary._tally(record, found))
                 if found:
-                    waiting.append(_object_rows(tally, found, summary.spec))
+                    objects.add(*_object_columns(tally, found, summary.spec))
                     annotations.add(number, found)
                     if len(found.mask):
                         results.write_bytes(folder / "masks" / f"{record.source.field}.tif", found.mask.tobytes())
-                if waiting and (number == len(records) or len(waiting) >= 256 or sum(map(len, waiting)) >= _ROW_GROUP):
-                    objects.write_table(pa.concat_tables(waiting))
-                    waiting = []
                 progress("Counting", number, len(records))
             coco.write("]}\n")
         return summary
@@ -89,7 +81,7 @@ class Summary:
         listed = sample_of(record.source.file, self.job.sheet)
         classes, cut = (found.classes, found.on_border) if found else (np.empty(0, int), np.empty(0, bool))
         counts = (np.bincount(each, minlength=len(self.spec.classes)) for each in (classes, classes[~cut]))
-        own = Sample(record.source.file if record.source.series is None else record.source.field)
+        own = Sample(record.source.name)
         return Tally(record, listed or own, bool(listed), next(counts), next(counts), found.light if found else {})
 
     @property
@@ -124,23 +116,20 @@ class Summary:
 
         shown = self.measured[:: 1 + len(self.measured) // MOST_PICTURES]
         pictures = ((t.record.source.field, self._caption(t), self.load(t.record.key).overlay.tobytes()) for t in shown)
-        failed = fields.loc[fields["status"] == "failed", ["file", "reason"]]
         sections = [
             *sections,
-            static.section("Fields that failed", static.table(failed)) if len(failed) else "",
+            static.failures(fields),
             static.section(
                 "Images" if len(shown) == len(self.measured) else f"{len(shown)} of {len(self.measured):,} images",
                 static.legend(dict(zip(self.spec.classes, overlays.colours(len(self.spec.classes)), strict=True))),
                 static.gallery(pictures),
             ),
         ]
-        totals = {"Images": len(fields), "Objects": fields["objects"].sum(), "Failed": len(failed)}
-        title = self.job.origin.get("images", "Results")
-        static.write_page(self.folder / "report.html", self.job.recipe.assay, title, totals, notes, sections)
+        totals = {"Images": len(fields), "Objects": fields["objects"].sum(), "Failed": run["summary"]["failed_fields"]}
+        static.write_page(self.folder / "report.html", self.job.recipe.assay, self.job.title, totals, notes, sections)
 
     def _notes(self) -> Iterator[str]:
-        if "state" in self.job.origin:
-            yield "The folder is still being watched, so these results will change."
+        yield from self.job.notes
         if self.job.sheet and (left := [t.record.source.file for t in self.tallies if not t.listed]):
             yield f"{len(left)} images, such as {left[0]}, are not in the sample sheet; each is a sample of its own."
         if absent := [sample.name for sample, tallies in self.by_sample().items() if not tallies]:
@@ -150,24 +139,23 @@ class Summary:
         return ", ".join(f"{n} {name}" for name, n in zip(self.spec.classes, tally.everything, strict=True) if n)
 
 
-def _object_rows(tally: Tally, found: Found, spec: Spec) -> pa.Table:
+def _object_columns(tally: Tally, found: Found, spec: Spec) -> list[Any]:
     source, count = tally.record.source, len(found.boxes)
     micron = found.outcome.pixel_size_um or np.nan
     sizes = (found.area * micron**2, *((found.boxes[:, 2:] - found.boxes[:, :2]).T * micron))
-    columns = [
-        *(pa.repeat(text, count) for text in (source.field, source.file, tally.sample.name)),
+    return [
+        *(source.field, source.file, tally.sample.name),
         np.arange(1, count + 1),
-        pa.array(spec.classes).take(found.classes),
+        np.array(spec.classes, object)[found.classes],
         found.confidence,
         found.class_confidence,
         *found.boxes.T,
         found.area,
-        *(pa.array(size, from_pandas=True) for size in sizes),
+        *sizes,
         found.on_border,
-        pa.array(found.part_of, mask=found.part_of == 0),
-        pa.array(found.rles, pa.string()),
+        np.where(found.part_of, found.part_of, None),
+        np.array(found.rles, object),
     ]
-    return pa.table(columns, schema=_SCHEMA)
 
 
 class _CocoWriter:

@@ -1,18 +1,9 @@
 """The `screen` assay: cells that differ from their plate's negative controls, and wells ranked by them."""
 
-from typing import Any
-
-from phenostream.assays import Assay, Step
+from phenostream.assays import Assay, Step, on_demand
 from phenostream.assays.screen import plan, route
 from phenostream.assays.screen.settings import Settings
 from phenostream.tiling import TiledField
-
-
-def _summarise(*arguments: Any) -> None:
-    from phenostream.assays.screen.summary import summarise  # Workers have no use for pandas and pyarrow.
-
-    summarise(*arguments)
-
 
 ASSAY = Assay(
     name="screen",
@@ -25,5 +16,6 @@ ASSAY = Assay(
     check=plan.check,
     plan=plan.plan,
     place=plan.place,
-    summarise=_summarise,
+    summarise=on_demand("screen.summary"),
+    summary_roles=("reference",),
 )

@@ -12,6 +12,7 @@ from phenostream.assays.screen.plate import Load
 from phenostream.records import Record
 from phenostream.report import pictures
 
+CLUSTER_CELLS_SHOWN = 12
 CELLS_SHOWN = 8
 MOST_WELLS = 1536
 """Wells past this many, by rank, have no pictures, so that the report still opens quickly."""
@@ -53,8 +54,11 @@ class Gallery:
         self._picks = picks
         self._load = lru_cache(maxsize=2 * CELLS_SHOWN)(load)
 
-    def draw(self, wells: pd.DataFrame) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Named `well-<row of wells>` and `controls-<plate>`. A plate's pictures share one brightness scale."""
+    def draw(
+        self, wells: pd.DataFrame, clusters: dict[int, list[tuple[Record, int, float]]]
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Named `well-<row of wells>`, `controls-<plate>` and `cluster-<number>`. A plate has one brightness scale."""
+        looks = {}
         has_pick = [place in self._picks for place in zip(wells["Metadata_Plate"], wells["Metadata_Well"], strict=True)]
         pictured = wells[has_pick]
         shown = pictured.sort_values("rank", kind="stable").head(MOST_WELLS)
@@ -65,7 +69,7 @@ class Gallery:
             usual = self._spread(plate, controls if len(controls) else everyone.sort_values("effect").head(CELLS_SHOWN))
             model = max(usual, key=lambda pick: pick.record.outcome.objects).record.outcome
             alike = [self._load(p.record.key) for p in usual if p.record.outcome.channels == model.channels]
-            look = pictures.Look.of(
+            looks[plate] = look = pictures.Look.of(
                 model.channels, model.nuclei, [each.preview_tops for each in alike], model.nucleus_diameter
             )
             draw = lru_cache(maxsize=CELLS_SHOWN)(lambda key, look=look: self._colour(key, look))
@@ -78,6 +82,14 @@ class Gallery:
                     f"well-{index}",
                     {"file": pick.record.source.file, "field": field, **self._strip(pick.strangest, draw, look)},
                 )
+
+        for number, cells in clusters.items():
+            crops = []
+            for record, row, _ in cells:
+                look = looks.get(record.source.plate, look)
+                box, width = self._load(record.key).boxes[row], record.outcome.width or 1
+                crops.append(pictures.crop(self._colour(record.key, look), box, width, look))
+            yield f"cluster-{number}", {"cells": pictures.strip(crops), "count": len(crops)}
 
     def _spread(self, plate: str, wells: pd.DataFrame) -> list[Pick]:
         chosen = np.linspace(0, len(wells) - 1, min(len(wells), CELLS_SHOWN)).astype(int)

@@ -35,9 +35,11 @@ _COLUMNS = [
 class ObjectWriter:
     """`feature_names` is the union over the run. A plate without one of the channels has nulls there."""
 
-    def __init__(self, path: Path, feature_names: Sequence[str]) -> None:
+    def __init__(self, path: Path, feature_names: Sequence[str], classes: list[str]) -> None:
+        self._classes = classes
         self._column = {name: index for index, name in enumerate(feature_names)}
-        self._schema = pa.schema([*_COLUMNS, *((name, pa.float32()) for name in feature_names)])
+        sure = ["class_confidence"] if classes else []
+        self._schema = pa.schema([*_COLUMNS, *((name, pa.float32()) for name in (*feature_names, *sure))])
         text = [*_PLACE, "class"]
         self._file = pq.ParquetWriter(path, self._schema, use_dictionary=text, write_statistics=text)
         self._waiting: list[tuple[FieldSource, Measured, np.ndarray, np.ndarray]] = []
@@ -65,13 +67,16 @@ class ObjectWriter:
         columns = [
             *(pa.array([getattr(source, part) for source in sources]).take(which) for part in _PLACE.values()),
             np.concatenate([np.arange(1, count + 1) for count in counts]),
-            pa.repeat("nucleus", self._rows),
+            pa.array(self._classes).take(np.concatenate([field.classes for field in fields]))
+            if self._classes
+            else pa.repeat("nucleus", self._rows),
             np.concatenate([field.confidence for field in fields]),
             *np.concatenate([field.boxes for field in fields]).T,
             np.concatenate([field.on_border for field in fields]),
             pa.array(score, from_pandas=True),
             pa.array(np.concatenate(outliers), mask=np.isnan(score)),
             *(pa.array(column, from_pandas=True) for column in features),
+            *([np.concatenate([field.class_confidence for field in fields])] if self._classes else []),
         ]
         self._file.write_table(pa.table(columns, schema=self._schema))
         self._waiting, self._rows = [], 0

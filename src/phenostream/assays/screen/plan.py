@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 
+from phenostream.anomaly import model as normal_cells
 from phenostream.assays import Recipe
 from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
 from phenostream.assays.screen.route import flat_field
 from phenostream.assays.screen.settings import Settings
+from phenostream.classification import spec as classifiers
 from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
@@ -29,8 +31,11 @@ def read_sheet(path: Path | None) -> list[Well]:
 
 
 def check(recipe: Recipe, platemap: list[Well]) -> None:
-    if unknown := set(recipe.models) - {"reference", "flat_field", "detector"}:
-        raise InputError(f"a screen takes no {min(unknown)} model")
+    recipe.expect_roles(None, "reference", "flat_field", "detector", "features", "classifier")
+    if "features" in recipe.models and normal_cells.Spec.of(recipe.models["features"]).task == "gan":
+        raise InputError("--features takes a model from `train autoencoder` or `train novelty`")
+    if "classifier" in recipe.models and not classifiers.Spec.of(recipe.models["classifier"]).crop:
+        raise InputError("--classifier must be trained on crops of single cells")
     if own := recipe.models.get("detector"):
         spec = Spec.of(own)
         if not (spec.masks and spec.finds_its_scale and len(spec.channels) == 1):
@@ -49,6 +54,9 @@ def plan(
         for sample in _check_channels(inventory, fields, recipe.settings):
             if (flat := flat_field(recipe)) is not None:
                 check_flat_field(flat, sample.pixels)
+            for role in {"features", "classifier"} & set(recipe.models):
+                if len(wanted := recipe.models[role].manifest["channels"]) > 1 and sample.taking(wanted) is None:
+                    raise InputError(f"--{role} does not fit the images: {sample.mismatch(wanted)}")
     return fields, unused
 
 

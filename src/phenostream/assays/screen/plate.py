@@ -100,18 +100,18 @@ def _control_cells(plate: Plate, load: Load) -> tuple[tuple[str, ...], dict[str,
     controls = {}
     for well in wells:
         fields = [load(record.key) for record in plate.records[well] if record.qc == "pass"]
-        names = fields[0].feature_names
-        controls[well] = normal.thin(np.concatenate([f.features[~f.on_border] for f in fields]), len(wells))
+        names = fields[0].profile_names
+        controls[well] = normal.thin(np.concatenate([f.profiles[~f.on_border] for f in fields]), len(wells))
     if not names:
         keys = (record.key for records in plate.records.values() for record in records if record.qc == "pass")
-        names = next((load(key).feature_names for key in keys), ())
+        names = next((load(key).profile_names for key in keys), ())
     return names, controls
 
 
 def _apply(saved: Reference, names: tuple[str, ...], controls: dict[str, np.ndarray]) -> tuple[Reference | None, str]:
     """The saved reference as it applies to this plate, or None and the reason why it does not."""
     if names and names != saved.scorer.names:
-        return None, "its channels are not the reference's"
+        return None, "its channels or --features are not the reference's"
     if not controls:
         return saved, "it has no negative controls, so drift from the reference could not be checked"
     scores = [saved.scorer.score(cells) for cells in controls.values()]
@@ -133,7 +133,7 @@ def score_field(record: Record, measured: Measured, reference: Reference | None)
     scores = np.full(len(measured.boxes), np.nan, np.float32)
     whole = ~measured.on_border
     if reference and record.qc == "pass" and whole.any():
-        scores[whole] = reference.held_out.get(record.source.well, reference.scorer).score(measured.features[whole])
+        scores[whole] = reference.held_out.get(record.source.well, reference.scorer).score(measured.profiles[whole])
     return scores
 
 

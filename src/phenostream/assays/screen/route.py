@@ -1,14 +1,15 @@
 """One field's way through the stages, and what is kept of it."""
 
 import tempfile
-from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from phenostream import archive
 from phenostream.assays import Recipe
+from phenostream.assays.screen import extras
 from phenostream.detection import detect_cells, learned, watershed
 from phenostream.detection.detector import load_detector
 from phenostream.errors import InputError
@@ -36,10 +37,21 @@ class Measured:
     preview: np.ndarray
     """The bytes of a JPEG file; see `report.previews`."""
     preview_tops: np.ndarray
+    classes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    class_confidence: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+    """These two are from `--classifier`."""
+
+    @cached_property
+    def profile_names(self) -> tuple[str, ...]:
+        """The features that are scored: a model's codes if there are any, which come last."""
+        return tuple(name for name in self.feature_names if name.startswith(extras.CODE)) or self.feature_names
+
+    @property
+    def profiles(self) -> np.ndarray:
+        return self.features[:, len(self.feature_names) - len(self.profile_names) :]
 
     def to_bytes(self) -> bytes:
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return archive.pack({"outcome": asdict(self.outcome), "feature_names": self.feature_names}, arrays)
+        return archive.pack_fields(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Measured":
@@ -60,8 +72,8 @@ def flat_field(recipe: Recipe) -> np.ndarray | None:
     return _gains(recipe.models["flat_field"], recipe.settings.axes) if "flat_field" in recipe.models else None
 
 
-def tile(field: Field, recipe: Recipe) -> TiledField:
-    return tile_field(field, recipe.settings.nuclei, flat_field(recipe))
+def tile(given: Field, recipe: Recipe) -> TiledField:
+    return tile_field(given, recipe.settings.nuclei, flat_field(recipe))
 
 
 def detector_of(recipe: Recipe) -> Model | None:
@@ -96,14 +108,22 @@ def measure(tiled: TiledField, recipe: Recipe) -> Measured:
         saturation=max(tiled.saturation),
     )
     preview, tops = make_previews(tiled)
+    names, features = cells.feature_names, cells.features
+    if count and "features" in recipe.models:
+        more, codes = extras.codes(tiled, cells, recipe.models["features"])
+        names, features = names + more, np.hstack([features, codes])
+    classes = (
+        extras.classes(tiled, cells, recipe.models["classifier"]) if count and "classifier" in recipe.models else ()
+    )
     return Measured(
         outcome,
-        cells.feature_names,
-        cells.features,
+        names,
+        features,
         cells.boxes,
         cells.confidence,
         cells.on_border,
         archive.as_array(mask_file(cells.labels)),
         preview,
         tops,
+        *classes,
     )

@@ -1,6 +1,7 @@
 """The summary of a screen: from ended fields to every file of the results. One plate is in memory at a time."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from phenostream import results
 from phenostream.assays import Job, Progress
 from phenostream.assays.screen import hits
 from phenostream.assays.screen import reference as normal
-from phenostream.assays.screen.gallery import Gallery, Pick, pick_cells
+from phenostream.assays.screen.clusters import Outliers
+from phenostream.assays.screen.gallery import CLUSTER_CELLS_SHOWN, Gallery, Pick, pick_cells
 from phenostream.assays.screen.objects import ObjectWriter
 from phenostream.assays.screen.plate import (
     Basis,
@@ -26,6 +28,7 @@ from phenostream.assays.screen.plate import (
 from phenostream.assays.screen.reference import Fit, Reference
 from phenostream.assays.screen.route import detector_name, detector_of
 from phenostream.assays.screen.settings import Settings
+from phenostream.classification.verdict import INCONCLUSIVE
 from phenostream.novelty import Novelty
 from phenostream.records import Record
 from phenostream.report.page import write_report
@@ -70,11 +73,13 @@ def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty
     picks: dict[tuple[str, str], Pick] = {}
     baselines, descriptions = {}, {}
     pool = _ControlPool(sum(len(plate.usable_controls) for plate in plates))
-    with ObjectWriter(folder / "objects.parquet", names) as objects:
+    outliers, classifier = Outliers(len(records)), job.recipe.models.get("classifier")
+    classes = [*classifier.manifest["classes"], INCONCLUSIVE] if classifier else []
+    with ObjectWriter(folder / "objects.parquet", names, classes) as objects:
         for plate in plates:
             basis = choose_basis(plate, load, settings, saved, novelty.fit)
             for well in plate.wells | plate.records:
-                row, pick = _score_well(plate, well, basis, load, objects, folder / "masks")
+                row, pick = _score_well(plate, well, basis, load, _Sinks(objects, outliers, folder / "masks", classes))
                 rows += [row] if row else []
                 picks |= {(plate.name, well): pick} if pick else {}
                 progress("Scoring wells", len(rows), sum(len(each.wells) for each in plates))
@@ -83,7 +88,9 @@ def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty
                 baselines[plate.name] = baseline(basis.reference)
                 pool.add(plate.name, basis)
 
-    wells = well_table(rows, baselines, settings.fdr)
+    wells, clusters = well_table(rows, baselines, settings.fdr), outliers.cluster(CLUSTER_CELLS_SHOWN)
+    wells = wells.join(pd.DataFrame(rows, columns=[f"fraction_{name}" for name in classes]).astype(float))
+    clusters.cells.to_parquet(folder / "outliers.parquet", index=False)
     for name, on_plate in wells.groupby("Metadata_Plate", sort=False):
         descriptions[name] |= hits.plate_quality(on_plate)
     tables = {
@@ -91,37 +98,58 @@ def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty
         "wells": _with_extras(wells, plates),
         "treatments": hits.pool_treatments(wells),
         "curves": hits.dose_curves(wells),
+        "clusters": clusters.table,
     }
     if reference := pool.reference(settings, novelty.fit) or saved:
         normal.reference_model(reference, detector_name(job.recipe)).save(folder / "reference")
     run = _run_record(job, tables, list(descriptions.values()))
     results.write_tables(folder, tables, run)
-    write_report(folder / "report.html", run, tables, Gallery(picks, load).draw(wells))
+    write_report(folder / "report.html", run, tables, Gallery(picks, load).draw(wells, clusters.typical))
+
+
+@dataclass(frozen=True)
+class _Sinks:
+    """Where each scored field goes."""
+
+    objects: ObjectWriter
+    outliers: Outliers
+    masks: Path
+    classes: list[str]
 
 
 def _score_well(
-    plate: Plate, well: str, basis: Basis, load: Load, objects: ObjectWriter, masks: Path
+    plate: Plate, well: str, basis: Basis, load: Load, sinks: _Sinks
 ) -> tuple[dict[str, Any] | None, Pick | None]:
     reference = basis.reference
     cutoff = reference.cutoff if reference else np.inf
     scored: list[tuple[Record, np.ndarray]] = []
     shifts: dict[str, float] = defaultdict(float)
+    counts = np.zeros(len(sinks.classes), int)
     for record in plate.records.get(well, ()):
         if record.key:
             measured = load(record.key)
             scores = score_field(record, measured, reference)
-            objects.add(record.source, measured, scores, cutoff)
-            results.write_bytes(masks / f"{record.source.field}.tif", measured.mask.tobytes())
+            sinks.objects.add(record.source, measured, scores, cutoff)
+            results.write_bytes(sinks.masks / f"{record.source.field}.tif", measured.mask.tobytes())
             scored.append((record, scores))
+            if sinks.classes and record.qc == "pass":
+                counts += np.bincount(measured.classes[~measured.on_border], minlength=len(counts))
             if reference and (strange := scores > cutoff).any():
-                for name, shift in reference.scorer.deviations(measured.features[strange]).items():
+                control = well in plate.wells and plate.wells[well].control == "negative"
+                sinks.outliers.add(
+                    record, np.flatnonzero(strange), scores, measured.profiles, reference.scorer, control
+                )
+                for name, shift in reference.scorer.deviations(measured.profiles[strange]).items():
                     shifts[name] += shift * int(strange.sum())
     if well not in plate.wells:
         return None, None
     scores = np.concatenate([np.empty(0, np.float32), *(each[np.isfinite(each)] for _, each in scored)])
     outliers = int((scores > cutoff).sum())
     features = "; ".join(f"{name} {total / outliers:+.1f}" for name, total in distinguishing(shifts))
-    return well_row(plate, well, scores, basis) | {"features": features}, pick_cells(scored, cutoff)
+    shares = {
+        f"fraction_{name}": n / counts.sum() for name, n in zip(sinks.classes, counts, strict=True) if counts.any()
+    }
+    return well_row(plate, well, scores, basis) | {"features": features} | shares, pick_cells(scored, cutoff)
 
 
 class _ControlPool:

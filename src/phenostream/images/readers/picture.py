@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import imagecodecs
 import numpy as np
 from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin
 
@@ -29,14 +28,21 @@ def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
 
         def read(t: int, z: int) -> np.ndarray:
             if deep and colour:  # Pillow would cut these to 8 bits.
+                import imagecodecs
+
                 pixels = imagecodecs.png_decode(path.read_bytes())
             else:
                 pixels = np.asarray(picture.convert("RGBA") if picture.mode in ("P", "PA", "CMYK") else picture)
             planes = np.moveaxis(np.atleast_3d(pixels), -1, 0)
             return upright(planes[: 3 if len(planes) >= 3 else 1], orientation)
 
+        def shrink(most: int) -> int:
+            stored = picture.size
+            picture.draft(None, (max(stored[0] // most, 1), max(stored[1] // most, 1)))
+            return round(stored[0] / picture.size[0])
+
         sizes = {"T": 1, "C": 3 if colour else 1, "Z": 1, "Y": height, "X": width}
-        yield [Series(sizes, np.dtype("uint16" if deep else "uint8"), read, colour=colour)]
+        yield [Series(sizes, np.dtype("uint16" if deep else "uint8"), read, colour=colour, shrink=shrink)]
 
 
 def _identify(file: BinaryIO) -> ImageFile.ImageFile:

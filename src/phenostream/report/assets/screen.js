@@ -18,6 +18,9 @@ const MEASURES = {
   effect: ["Effect", fixed], outlier_fraction: ["Outlier fraction", percent], cell_loss: ["Cell loss", percent],
   cells: ["Cells", whole], focus: ["Focus", fixed], saturation: ["Saturation", (value) => `${short(100 * value)}%`],
 };
+for (const name of data.wells.columns.filter((column) => column.startsWith("fraction_"))) {
+  MEASURES[name] = [`Share of ${name.slice("fraction_".length)}`, percent];
+}
 let chosen = ranked[0] || wells[0];
 
 const dose = (row) => (row.dose ? `${short(row.dose)} ${row.unit}`.trim() : "");
@@ -84,6 +87,18 @@ function showWell() {
       el("h3", {}, "What differs in its outlier cells"),
       table({ Feature: ([name]) => name.replaceAll("_", " "), "Control SDs": ([, shift]) => shift }, shifts),
     ]);
+}
+
+function showClusters() {
+  const clusters = records(data.clusters);
+  $("cluster-section").hidden = !clusters.length;
+  fill($("clusters"), clusters.map((cluster) => {
+    const [title, picture] = [`Cluster ${cluster.cluster}`, stored(`cluster-${cluster.cluster}`)];
+    return el("div", {},
+      el("h3", {}, `${title}: ${whole(cluster.cells)} cells, ${whole(cluster.in_controls)} of them in negative controls`),
+      el("div", { class: "cells", style: `width:${100 * picture.count / 12}%` }, el("img", { src: picture.cells, alt: title })),
+      el("p", { class: "key" }, cluster.features.replaceAll("_", " ")), el("p", { class: "key" }, `Most in ${cluster.top_wells}`));
+  }));
 }
 
 function showHits() {
@@ -193,6 +208,7 @@ function start() {
   showPlate();
   showWell();
   showHits();
+  showClusters();
 }
 
 start();

@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from phenostream.detection import grouping
-from phenostream.errors import InputError
+from phenostream.networks.backbones import RESNET, backbone
 
-BACKBONE = "resnet18.tv_in1k"
 WIDTHS = {False: 32, True: 64}
 """By whether a wide network was asked for. ResNet-18's own is 64."""
 
@@ -75,14 +74,7 @@ class Network(nn.Module):
 
 def load_pretrained(network: Network, colour: bool) -> None:
     """A narrower network takes each layer's most used channels."""
-    import timm
-
-    try:
-        source: Any = timm.create_model(BACKBONE, pretrained=True)
-    except Exception as error:  # The hub's client raises many kinds.
-        raise InputError(
-            f"cannot fetch the backbone timm/{BACKBONE} from Hugging Face; or give --init ({error})"
-        ) from error
+    source = backbone(RESNET, pretrained=True)
 
     def copy(unit: Any, convolution: Any, norm: Any, inputs: Any, outputs: Any = None) -> Tensor:
         if outputs is None:

@@ -1,10 +1,11 @@
 """Sample sheets: which images belong together, and to what condition and biological replicate."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from phenostream.errors import InputError
+from phenostream.images.discovery import Inventory
 from phenostream.images.sheets import read_records, spelling
 
 _TITLES = {
@@ -15,6 +16,16 @@ _TITLES = {
     "start": "start startproportion startingproportion initial initialproportion",
     "generations": "generations generation",
 }
+_DESIGN = {
+    "file": f"movie video {_TITLES['file']}",
+    "sample": _TITLES["sample"],
+    "condition": f"{_TITLES['condition']} infection",
+    "replicate": f"donor donorid patient subject {_TITLES['replicate']}",
+    "control": "control iscontrol role",
+}
+_CONTROLS = ("control", "ctrl", "mock", "negative", "negative control", "untreated", "uninfected")
+_YES = ("yes", "y", "true", "1", "1.0", "x", *_CONTROLS)
+_NO = ("", "no", "n", "false", "0", "0.0", "-", "na", "n/a", "test", "sample", "treated", "infected", "positive")
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,7 @@ class Sample:
     start: float | None = None
     """The focal class's share at the start."""
     generations: float = 1
+    control: bool = False
 
 
 Sheet = dict[str, Sample]
@@ -35,11 +47,11 @@ def _key(path: str) -> str:
     return PurePosixPath(path.replace("\\", "/")).as_posix().casefold().strip("/")
 
 
-def read_samples(path: Path | None) -> Sheet:
+def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
     if path is None:
         return {}
     # Without a column of files, each sample is a folder or an image of its own name.
-    rows = read_records(path, _TITLES, ("file",), ("sample",))
+    rows = read_records(path, titles, ("file",), ("sample",))
     if not rows:
         raise InputError(f"{path.name}: it lists no sample")
     sheet: Sheet = {}
@@ -57,11 +69,43 @@ def read_samples(path: Path | None) -> Sheet:
             )
         condition = spellings.setdefault(spelling(condition), condition)
         sample = Sample(name, condition, row.get("replicate", "").removesuffix(".0"), start, generations or 1)
+        sample = replace(sample, control=_is_control(where, row))
         if samples.setdefault(name, sample) != sample:
             raise InputError(f"{where}: the sample {name!r} is described differently above; give each its own name")
         if sheet.setdefault(_key(file), sample) != sample:
             raise InputError(f"{where}: {file} is in two samples")
     return sheet
+
+
+def read_design(path: Path | None) -> Sheet:
+    """A sheet that may name donors, and say which condition is the control."""
+    sheet = read_samples(path, _DESIGN)
+    controls = {sample.condition for sample in sheet.values() if sample.control} - {""}
+    donors: dict[str, str] = {}
+    return {
+        file: replace(
+            sample,
+            replicate=donors.setdefault(spelling(sample.replicate), sample.replicate),
+            control=sample.control or sample.condition in controls,
+        )
+        for file, sample in sheet.items()
+    }
+
+
+def _is_control(where: str, row: dict[str, str]) -> bool:
+    """Without a column for it, by the condition's name."""
+    condition = spelling(row.get("condition", ""))
+    if "control" not in row:
+        return condition in _CONTROLS
+    mark = spelling(row["control"])
+    if mark not in (*_YES, *_NO, condition):
+        raise InputError(f"{where}: the control column says {row['control']!r}; write yes, or leave it empty")
+    return mark in _YES or (mark == condition and mark not in _NO)
+
+
+def check_named(inventory: Inventory, sheet: Sheet) -> None:
+    if sheet and not any(sample_of(field.file, sheet) for field in inventory.fields):
+        raise InputError(f"--samples names none of the images, such as {inventory.fields[0].file}")
 
 
 def _number(where: str, role: str, text: str) -> float | None:

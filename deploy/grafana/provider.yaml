@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: Phenostream, folder: Phenostream, options: {path: /etc/grafana/dashboards}}

@@ -1,0 +1,1 @@
+"""The anomaly stage: how unlike normal cells a cell looks, from its pixels."""

@@ -1,0 +1,82 @@
+"""Judging, exploring, importing and exporting models."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from phenostream.assays.counting.route import Settings
+from phenostream.errors import InputError
+from phenostream.images.sources import check_axes
+from phenostream.models.bundle import check_replaceable, read_model
+from phenostream.models.runtime import with_torch
+
+Place = str | PathLike[str]
+
+
+def evaluate(
+    model: Place,
+    data: Place,
+    *,
+    out: Place | None = None,
+    against: Place | None = None,
+    threshold: float | None = None,
+    tile: int | None = None,
+    refine: int = 0,
+    axes: str | None = None,
+) -> dict[str, Any]:
+    """A model's figures on labelled images, as `phenostream evaluate --json` prints them. `out` gets a report."""
+    axes, given = Settings(tile=tile, threshold=threshold, axes=axes).axes, read_model(Path(model))
+    other, folder = (Path(each) if each else None for each in (against, out))
+    if (refine and given.task != "gan") or (given.task != "detector" and (other or tile or threshold is not None)):
+        raise InputError("--against, --threshold and --tile are for a detector, and --refine is for a GAN")
+    if given.task == "detector":
+        from phenostream.evaluation import run
+
+        return run.evaluate(given, Path(data), other, folder, threshold, tile, axes)
+    if given.task == "classifier":
+        from phenostream.evaluation import classifier
+
+        return classifier.evaluate(given, Path(data), folder, axes)
+    from phenostream.evaluation import cells
+
+    return cells.evaluate(given, Path(data), folder, axes, refine)
+
+
+def morph(
+    first: Place,
+    second: Place,
+    model: Place,
+    *,
+    out: Place = "morph",
+    steps: int = 9,
+    refine: int = 0,
+    cells: Place | None = None,
+    axes: str | None = None,
+) -> Path:
+    """Draw the way from one cell to another, and the latent space's main directions. Returns the folder."""
+    from phenostream.evaluation import morphing
+
+    ends, classes = (Path(first), Path(second)), Path(cells) if cells else None
+    return morphing.morph(read_model(Path(model)), ends, Path(out), steps, refine, classes, check_axes(axes))
+
+
+def import_mmdet(checkpoint: Place, out: Place, *, classes: str | None = None) -> dict[str, Any]:
+    """Save an MMDetection FCOS checkpoint as a model in `out`. Returns its manifest."""
+    check_replaceable(Path(out))
+    model = with_torch("training.mmdet").import_checkpoint(Path(checkpoint), classes)
+    model.save(Path(out))
+    return dict(model.manifest)
+
+
+def export_torchserve(model: Place, out: Place = "model-store") -> Path:
+    """Write an archive for TorchServe into the folder `out`. Returns its path."""
+    from phenostream.models.torchserve import write_archive
+
+    return write_archive(read_model(Path(model)), Path(out))
+
+
+def export_cells(results: Place, images: Place, out: Place, *, most: int = 200) -> dict[str, int]:
+    """Write crops of a screen's clusters and of its normal cells, a folder each. Returns how many each holds."""
+    from phenostream.assays.screen.export import export_cells
+
+    return export_cells(Path(results), Path(images), Path(out), most)

@@ -1,0 +1,54 @@
+"""Spreading or not: whatever DD-SIMCA does not take for one of the control movies' usual cells is spreading."""
+
+import numpy as np
+import pandas as pd
+
+from phenostream.assays.dynamics.tracked import DESCRIPTORS, Tracked
+from phenostream.novelty import Novelty, Scorer, simca
+from phenostream.stats.distances import evenly
+
+ALPHA = 0.01
+"""The chance that a round cell is taken for a spreading one."""
+MOST_CELLS, FEWEST_CELLS = 1800, 50
+"""From each control movie."""
+REPEATS = 200
+_CHECKED = 2000
+
+
+def usable(controls: list[Tracked]) -> list[Tracked]:
+    return [movie for movie in controls if len(movie.free) >= 2 * FEWEST_CELLS]
+
+
+def _drawn(cells: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """As many from each movie, and at most half of any, so that two draws differ."""
+    count = min(MOST_CELLS, min(map(len, cells)) // 2)
+    return np.concatenate([each[rng.choice(len(each), count, replace=False)] for each in cells])
+
+
+def calibrate(controls: list[Tracked], novelty: Novelty) -> Scorer:
+    cells = _drawn([movie.free.to_numpy(np.float32) for movie in controls], np.random.default_rng(0))
+    return novelty.fit("simca", DESCRIPTORS, cells, ALPHA)
+
+
+def _limit(scorer: Scorer) -> float:
+    return simca.acceptance_limit(scorer.model, ALPHA) ** 0.5
+
+
+def judge(scorer: Scorer | None, movie: Tracked) -> tuple[pd.Series, pd.Series]:
+    """Each cell's distance and whether it spreads. Both are missing in a cluster and on the border."""
+    scores, free = pd.Series(np.nan, movie.cells.index, np.float32), movie.free
+    if scorer and len(free):
+        scores[free.index] = scorer.score(free.to_numpy(np.float32))
+    return scores, (scores > (_limit(scorer) if scorer else 0)).astype("boolean").mask(scores.isna())
+
+
+def stability(controls: list[Tracked], movies: list[Tracked]) -> list[float]:
+    """For each movie, of the cells that any of many calibrations calls spreading, the share that all of them do."""
+    rng, pools = np.random.default_rng(1), [movie.free.to_numpy(np.float32) for movie in controls]
+    checked = [evenly(movie.free.to_numpy(np.float32), _CHECKED) for movie in movies]
+    cells, times = np.concatenate(checked), np.zeros(sum(map(len, checked)), int)
+    for _ in range(REPEATS):
+        model = simca.fit_cleaned(_drawn(pools, rng))
+        times += simca.full_distance(model, cells) > simca.acceptance_limit(model, ALPHA)
+    parts = np.split(times, np.cumsum(list(map(len, checked)))[:-1])
+    return [float((each == REPEATS).sum() / (each > 0).sum()) if each.any() else np.nan for each in parts]

@@ -1,0 +1,56 @@
+"""What `--features` and `--classifier` add to each cell."""
+
+import numpy as np
+
+from phenostream.anomaly.model import load_cell_model
+from phenostream.classification.classifier import load_classifier
+from phenostream.classification.measured import profile
+from phenostream.detection.stage import Cells
+from phenostream.errors import InputError
+from phenostream.images.field import Channel, Field
+from phenostream.models.bundle import Model
+from phenostream.tiling import TiledField
+from phenostream.tiling.crops import cut_crops, upright
+from phenostream.tiling.patches import resized
+
+CODE = "Cells_Code_"
+_AT_ONCE = 512
+
+
+def _pixels(tiled: TiledField, channels: list[str]) -> np.ndarray:
+    """A model of one channel is shown the nuclei."""
+    field = Field(tiled.pixels, tuple(map(Channel, tiled.channels)))
+    pixels = field.taking(channels)
+    if pixels is None and len(channels) > 1:
+        raise InputError(field.mismatch(channels))
+    return tiled.pixels[[tiled.nuclei]] if pixels is None else pixels
+
+
+def _some_at_a_time(boxes: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(boxes, 1 + len(boxes) // _AT_ONCE)
+
+
+def codes(tiled: TiledField, cells: Cells, given: Model) -> tuple[tuple[str, ...], np.ndarray]:
+    """Their names hold the model's digest, so that a reference is never applied to another model's codes."""
+    model = load_cell_model(given)
+    pixels, side = _pixels(tiled, model.spec.channels), model.spec.side_in(tiled.pixel_size_um)
+    crops = (upright(cut_crops(pixels, boxes, side), model.spec.size) for boxes in _some_at_a_time(cells.boxes))
+    values = np.concatenate([model.describe(some)[0] for some in crops])
+    return tuple(f"{CODE}{given.digest[:8]}_{index}" for index in range(values.shape[1])), values
+
+
+def classes(tiled: TiledField, cells: Cells, given: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's best class and its confidence. A cell unlike any in training gets the number after the last class."""
+    classifier = load_classifier(given)
+    spec, rules = classifier.spec, classifier.rules
+    if spec.features:
+        evidence = classifier.weigh_measured(*profile(cells.feature_names, cells.features))
+    else:
+        pixels, known = _pixels(tiled, spec.channels), spec.pixel_size_um and tiled.pixel_size_um
+        side = round((spec.crop or spec.patch) * (spec.pixel_size_um / tiled.pixel_size_um if known else 1))  # type: ignore[operator]
+        crops = (cut_crops(pixels, boxes, int(np.clip(side, 4, 2048))) for boxes in _some_at_a_time(cells.boxes))
+        batches = (np.array([[resized(plane, spec.size) for plane in crop] for crop in some]) for some in crops)
+        evidence = classifier.weigh(np.concatenate(list(map(classifier.embed, batches))), np.ones(len(cells.boxes)))
+    chances = rules.probabilities(rules.ballots(evidence.scores), np.ones(len(cells.boxes)))
+    best = np.where(evidence.strangeness > rules.strange_patch, len(spec.classes), chances.argmax(1))
+    return best.astype(np.int32), chances.max(1).astype(np.float32)

@@ -1,0 +1,16 @@
+"""Distances between rows."""
+
+import numpy as np
+
+
+def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(row, other), as one matrix product."""
+    squared = (-2 * rows) @ others.T
+    squared += np.einsum("ij,ij->i", others, others)
+    squared += np.einsum("ij,ij->i", rows, rows)[:, None]
+    return np.maximum(squared, 0, out=squared)
+
+
+def evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most that many, spread from the first to the last."""
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)]

@@ -1,0 +1,1 @@
+"""Following cells from frame to frame."""
