@@ -4,9 +4,10 @@ import shutil
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
+from cultures import PATCH, write_cells, write_specimens
 from drawings import write_coco
 from hypothesis import settings
-from lab import PATTERN, missing, phenostream_command, real_data, write_map, write_plate
+from lab import PATTERN, missing, phenostream_command, real_data, trained, write_map, write_plate
 
 import phenostream
 
@@ -59,3 +60,19 @@ def shapes(tmp_path_factory):
     trained = phenostream_command("train", "detector", data, "--out", folder / "model", "--steps", 400, "--threads", 1)
     assert trained.returncode == 0, trained.stderr
     return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def textures(tmp_path_factory):
+    """A classifier of simulated micrographs."""
+    return trained("classifier", write_specimens(tmp_path_factory.mktemp("textures") / "data", 14), "--patch", PATCH)
+
+
+@pytest.fixture(scope="session")
+def normal_cells(tmp_path_factory):
+    return write_cells(tmp_path_factory.mktemp("cells") / "data", 0, resting=120)
+
+
+@pytest.fixture(scope="session")
+def autoencoder(normal_cells):
+    return trained("autoencoder", normal_cells, "--steps", 200)

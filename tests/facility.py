@@ -15,6 +15,8 @@ from phenostream_services.platform.config import Config
 from stack.stack import Stack
 from stack.tools import Missing
 
+SECRET = "a secret of the webhook"
+
 
 def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
@@ -62,7 +64,7 @@ def screen_on(stack, images, platemap, **options):
 def assert_same_files(one, other):
     """Every table, mask and picture, byte for byte."""
     names = [
-        sorted(p.relative_to(top) for p in top.glob("[!.]*/**/*.*")) + sorted(p.name for p in top.glob("[!.]*.*"))
+        sorted(p.relative_to(top) for p in top.glob("[!.]*/**/*.*") if p.is_file()) + sorted(p.name for p in top.glob("[!.]*.*"))
         for top in (one, other)
     ]
     assert names[0] == names[1]

@@ -70,3 +70,10 @@ def command(*arguments):
 
 def phenostream_command(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300, check=False, **options)
+
+
+def trained(kind, data, *options):
+    out = data.with_name(kind)
+    done = phenostream_command("train", kind, data, "--out", out, "--threads", 1, *options)
+    assert done.returncode == 0, done.stderr
+    return out

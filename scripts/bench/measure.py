@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 DATA = Path(os.environ.get("PHENOSTREAM_DATA", "../shared/data")).resolve()
+MODELS = Path(__file__).resolve().parents[2] / ".bench"
 PATTERN = r"Channel(?P<channel>\d)-\d+-(?P<row>[A-P])-(?P<column>\d+)"
 PLATEMAP = DATA / "plate" / "platemap.csv"
 
@@ -43,3 +44,10 @@ def run(*command):
     after = os.times()
     processor = after.children_user + after.children_system - before.children_user - before.children_system
     return Cost(processor, time.perf_counter() - start, peak / 2**20)
+
+
+def trained(name, train):
+    """A model's folder. It is made by `train(folder)` once, and kept in `.bench`."""
+    if not (MODELS / name / "manifest.json").exists():
+        train(MODELS / name)
+    return MODELS / name

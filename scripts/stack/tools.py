@@ -12,6 +12,7 @@ IS_ROOT = os.geteuid() == 0
 # PostgreSQL refuses to run as root, and no other user can enter root's home.
 CACHE = Path("/var/cache" if IS_ROOT else os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "phenostream")
 PACKAGES = ("minio-server", "postgresql=18", "seaweedfs", "buf")
+CLUSTER_PACKAGES = ("kubernetes-helm", "kubernetes-server", "kubernetes-client", "etcd", "docker-compose")
 POM = Path(__file__).with_name("pom.xml")
 
 
@@ -32,7 +33,7 @@ def _installed(name, recipe, programs, command):
     return folder
 
 
-def program(name):
+def _from_conda(group, packages):
     def create(folder):
         return [
             "micromamba",
@@ -44,10 +45,27 @@ def program(name):
             "--override-channels",
             "-c",
             "conda-forge",
-            *PACKAGES,
+            *packages,
         ]
 
-    return _installed("programs", " ".join(PACKAGES), ["micromamba"], create) / "bin" / name
+    return _installed(group, " ".join(packages), ["micromamba"], create) / "bin"
+
+
+def program(name):
+    return _from_conda("programs", PACKAGES) / name
+
+
+def cluster_program(name):
+    return _from_conda("cluster", CLUSTER_PACKAGES) / name
+
+
+def prometheus_program(name):
+    """Debian's, unpacked and not installed. conda-forge's is too old."""
+
+    def unpack(folder):
+        return ["sh", "-c", 'mkdir "$0" && cd "$0" && apt-get -qq download prometheus && dpkg -x ./*.deb .', folder]
+
+    return shutil.which(name) or _installed("prometheus", "debian", ["apt-get", "dpkg"], unpack) / "usr" / "bin" / name
 
 
 def kafka_classpath():

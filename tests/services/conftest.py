@@ -1,8 +1,10 @@
+import json
 import os
 from unittest import mock
 
 import pytest
-from facility import OneComputer, Rest, running
+from facility import SECRET, OneComputer, Rest, running
+from receivers import Http, Mllp, Receiver
 
 from stack.stack import Stack
 
@@ -32,8 +34,28 @@ def poison(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def _stack(tmp_path_factory, poison):
-    with running(Stack(tmp_path_factory.mktemp("stack"), kafka_poll_seconds=7, **LIMITS)) as stack:
+def inboxes():
+    opened = {"lis": Receiver(Mllp).start(), "ehr": Receiver(Http).start(), "hook": Receiver(Http).start()}
+    yield opened
+    for each in opened.values():
+        each.stop()
+
+
+@pytest.fixture(scope="package")
+def _stack(tmp_path_factory, poison, inboxes):
+    destinations = [
+        {"name": "lis", "kind": "hl7", "url": f"mllp://127.0.0.1:{inboxes['lis'].port}"},
+        {"name": "ehr", "kind": "fhir", "url": f"http://127.0.0.1:{inboxes['ehr'].port}"},
+        {
+            "name": "hook",
+            "kind": "webhook",
+            "url": f"http://127.0.0.1:{inboxes['hook'].port}",
+            "secret": SECRET,
+            "preliminary": True,
+        },
+    ]
+    listed = json.dumps([each | {"project": "lab", "timeout": 1.5} for each in destinations])
+    with running(Stack(tmp_path_factory.mktemp("stack"), kafka_poll_seconds=7, destinations=listed, **LIMITS)) as stack:
         yield stack
 
 

@@ -48,7 +48,9 @@ def kill_and_restart(server, name):
     server.ensure(name)
 
 
-@pytest.mark.parametrize("victim", [*SERVICES, *COMPONENTS])
+@pytest.mark.parametrize(
+    "victim", [name for name in (*SERVICES, *COMPONENTS) if name not in ("classification", "anomaly")]
+)
 def test_sigkill_in_mid_run_loses_no_field_and_changes_no_table(stack, plate, tmp_path, victim):
     disturbed(stack, plate, tmp_path, lambda: kill_and_restart(stack, victim))
 

@@ -83,12 +83,14 @@ def test_every_route_needs_a_token_and_hides_other_projects_runs(server, rest, s
     paths = rest.get(f"{server.address('http')}/openapi.json").json()["paths"]
     assert len(paths) >= 12
     for template, methods in paths.items():
-        path = template.format(run_id=run, name="wells.csv", field=files[0].stem, letter_id="0").removeprefix("/v1/")
+        others = dict.fromkeys(("letter_id", "case_id", "picture", "delivery_id"), 0)
+        path = template.format(run_id=run, name="wells.csv", field=files[0].stem, **others).removeprefix("/v1/")
         for method in methods:
             for header in ("", "Bearer wrong"):
                 assert rest.request(method, path, headers={"Authorization": header}).status_code == 401, path
             body = {"json": {"parts": []}} if "references" in path else {"files": {"files": ("a.tif", b"a")}}
             if run in path:
+                body = {"json": []} if "batch" in path else body
                 assert stranger.request(method, path, **body if method == "post" else {}).status_code == 404, path
     assert run not in stranger.get("runs").text
     assert stranger.get("models").json()["models"] == []
@@ -101,7 +103,7 @@ def test_the_first_token_is_private_and_stored_only_as_a_digest_and_tokens_can_b
     assert server.token not in repr(ledger.rows(tokens.select()))
     with Rest(server, Tokens(ledger).create("leaver")) as leaver:
         assert leaver.get("runs").status_code == 200
-        Tokens(ledger).revoke(Tokens(ledger).listed()[-1][0])
+        Tokens(ledger).revoke(Tokens(ledger).listed()[-1][0].token_id)
         until(lambda: leaver.get("runs").status_code == 401)
     ledger.engine.dispose()
 

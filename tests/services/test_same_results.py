@@ -4,12 +4,14 @@ from functools import partial
 import numpy as np
 import pytest
 import tifffile
+from cultures import DOTS, RODS, micrograph, write
 from drawings import write_coco
 from facility import Rest, assert_same_files, screen_on
 from lab import MOVED, PATTERN, phenostream_command, real_data, save, scene, write_map, write_plate
 
 import phenostream
 from phenostream import InputError
+from phenostream.simulation.movies import CONDITIONS
 
 
 def test_the_real_plate_through_the_stack_gives_the_same_files_as_a_local_run(stack, real_plate, tmp_path):
@@ -101,3 +103,22 @@ def test_the_built_in_model_needs_no_upload(one_computer, tmp_path):
         rest.upload(run, tmp_path / "a.tif").raise_for_status()
         rest.finish(run)
         assert rest.fields(run)["a"]["objects"] == pytest.approx(scene()[1].max(), abs=1)
+
+
+def test_identify_score_and_dynamics_give_the_same_files(stack, textures, autoencoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PHENOSTREAM_TOKEN", stack.token)
+    for number, kinds in enumerate([[DOTS], [DOTS, RODS]]):
+        write(tmp_path / "specimens" / f"{number}.jpg", micrograph(kinds))
+    phenostream.simulate_movies(tmp_path, donors=2, frames=10, conditions=dict(list(CONDITIONS.items())[:2]))
+    for seed in range(3):
+        write(tmp_path / "fields" / f"{seed}.png", scene(seed)[0][0])
+    runs = {
+        "identify": partial(phenostream.identify, tmp_path / "specimens", textures),
+        "score": partial(phenostream.score, tmp_path / "fields", autoencoder, detector="nuclei"),
+        "dynamics": partial(phenostream.dynamics, tmp_path / "movies", samples=tmp_path / "samples.csv"),
+    }
+    for name, run in runs.items():
+        here, there = run(out=tmp_path / f"{name}-here"), run(out=tmp_path / name, server=stack.address("gateway"))
+        assert_same_files(here.folder, there.folder)
+        assert there.complete
+    assert there.tracks["spreading"].any()

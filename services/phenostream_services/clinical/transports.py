@@ -83,9 +83,10 @@ def _by_http(config: Config, to: Destination, delivery_id: str, payload: bytes) 
     if to.authorization:
         headers["Authorization"] = to.authorization.get_secret_value()
     authorities, deadline, body = str(config.ca_file) if config.ca_file else None, time.monotonic() + to.timeout, b""
-    with urllib3.PoolManager(retries=False, timeout=to.timeout, ca_certs=authorities) as pool, pool.request(
-        "POST", to.url, body=payload, headers=headers, redirect=False, preload_content=False
-    ) as response:
+    with (
+        urllib3.PoolManager(retries=False, timeout=to.timeout, ca_certs=authorities) as pool,
+        pool.request("POST", to.url, body=payload, headers=headers, redirect=False, preload_content=False) as response,
+    ):
         while len(body) < _MOST_REPLY_BYTES and time.monotonic() < deadline and (piece := response.read1(65_536)):
             body += piece
     said = f"HTTP {response.status} {body[:400].decode(errors='replace')}"

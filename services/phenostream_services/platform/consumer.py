@@ -21,6 +21,7 @@ from phenostream_services.platform.store import Store, get, put
 
 log = logging.getLogger(__name__)
 MOST_DEATHS = 3
+_WITH_NETWORKS = ("detection", "classification", "anomaly")
 
 Handler = Callable[[bytes], list[tuple[str, bytes]]]
 """From a payload to the messages that follow from it, once its outputs are durable."""
@@ -68,6 +69,8 @@ class Consumer:
         finished = True
         stage, _, lane = self.topic.partition(".")
         observability.start_at_zero(observability.MESSAGES, [stage], ("handled", "retried", "dead"))
+        for histogram in (observability.HANDLING, observability.POLLED):
+            observability.start_at_zero(histogram, [stage])
 
         def done(*actions: Callable[[], object]) -> bool:
             futures = [pool.submit(patiently, self.stop, action) for action in actions]
@@ -133,7 +136,7 @@ class Consumer:
         seconds = time.perf_counter() - start
         observability.MESSAGES.labels(stage, "handled").inc()
         observability.HANDLING.labels(stage).observe(seconds)
-        observability.note_models(stage, task.models if stage != "collector" else {})
+        observability.note_models(stage, task.models if stage in _WITH_NETWORKS else {})
         log.info("%s: handled", stage, extra={**about, "seconds": round(seconds, 3)})
         return following
 

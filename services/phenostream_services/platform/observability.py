@@ -40,7 +40,7 @@ _lock = threading.Lock()
 
 def note_models(stage: str, models: Mapping[str, str]) -> None:
     with _lock:
-        for labels in ((stage, role, digest[:12]) for role, digest in models.items()):
+        for labels in ((stage, role[:20], digest[:12]) for role, digest in models.items()):
             _models[labels] = _models.pop(labels, None)
             MODELS.labels(*labels).set_to_current_time()
         while len(_models) > MOST_MODELS:
@@ -48,7 +48,7 @@ def note_models(stage: str, models: Mapping[str, str]) -> None:
             del _models[oldest]
 
 
-def start_at_zero(metric: Counter, *values: Iterable[str]) -> None:
+def start_at_zero(metric: Counter | Histogram, *values: Iterable[str]) -> None:
     """A counter that appears with its first event hides that event from `rate`."""
     for labels in product(*values):
         metric.labels(*labels)

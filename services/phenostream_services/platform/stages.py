@@ -18,7 +18,7 @@ from phenostream.models.bundle import Model
 from phenostream.models.runtime import BackendDown
 from phenostream.records import Outcome
 from phenostream.v1.fields_pb2 import FieldTask
-from phenostream_services.platform import keys
+from phenostream_services.platform import keys, observability
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Invalid, TooLarge, Unavailable
@@ -102,7 +102,9 @@ class Stage:
         response = GetMessageClass(api.methods[0].output_type)
 
         def call(task: FieldTask, data: list[bytes]) -> tuple[FieldTask, bytes]:
-            return (urgent if task.urgent else workers).call(self.handle, task, data)
+            result = (urgent if task.urgent else workers).call(self.handle, task, data)
+            observability.note_models(self.name, task.models)
+            return result
 
         def serve(project: str, requests: Iterator) -> Iterator:
             first, data = first_and_data(requests)

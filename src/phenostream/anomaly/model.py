@@ -1,5 +1,6 @@
 """A model of normal cells: a GAN, an autoencoder, or a scorer on a pretrained network's features."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -68,6 +69,12 @@ class Normals:
     """The first few held-out cells."""
     held_scores: np.ndarray
     held_images: np.ndarray
+    fingerprints: np.ndarray
+    """Of the images that it learnt from. Their cells score low for that reason alone."""
+
+
+def fingerprint(pixels: np.ndarray) -> int:
+    return int.from_bytes(hashlib.sha256(np.ascontiguousarray(pixels)).digest()[:7])
 
 
 def to_grey_levels(crops: np.ndarray) -> np.ndarray:

@@ -66,8 +66,8 @@ class TorchNetwork:
                 layer.half()
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._graphs: LRUCache[tuple, _Recorded] = LRUCache(MOST_GRAPHS)
-        self._seen: LRUCache[tuple, bool] | None = LRUCache(8 * MOST_GRAPHS) if graphs else None
-        self._pool = torch.cuda.graph_pool_handle() if device == "cuda" else None
+        self._seen: LRUCache[tuple, bool] = LRUCache(8 * MOST_GRAPHS)
+        self._records = graphs
 
     def forward(self, images: Tensor) -> list[Tensor]:
         with torch.no_grad(), torch.autocast(self._device, torch.float16, enabled=self._half, cache_enabled=False):
@@ -99,14 +99,15 @@ class TorchNetwork:
     def _recorded(self, staged: Tensor) -> _Recorded | None:
         """Batches are rounded up to a power of two. A shape that comes only once is not worth recording."""
         key = (1 << (len(staged) - 1).bit_length(), *staged.shape[1:]), staged.dtype
-        if self._seen is None or (key not in self._graphs and self._seen.get(key) is None):
-            if self._seen is not None:
-                self._seen[key] = True
+        if key not in self._graphs and (key not in self._seen or not self._records):
+            self._seen[key] = True
             return None
         if key not in self._graphs:
             given, graph = torch.zeros(key[0], device="cuda").to(staged.dtype), torch.cuda.CUDAGraph()
             self.forward(given)
-            with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
+            # One pool serves all the graphs, since each one's outputs are copied out before the next runs.
+            pool = next((each.graph.pool() for each in self._graphs.values()), None)
+            with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
                 outputs = self.forward(given)
             self._graphs[key] = _Recorded(graph, given, outputs)
         return self._graphs[key]

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from phenostream.networks import gan
 from phenostream.networks.backbones import RESNET, backbone
+from phenostream.networks.patches import in_threes
 from phenostream.tiling.crops import disc
 
 _SEEN_AT = 64
@@ -21,11 +22,10 @@ class Perceiver(nn.Module):
         super().__init__()
         source = backbone(RESNET, pretrained)
         self.colours = 1 if channels == 1 else 3
-        self.order = [index % channels for index in range(channels + -channels % self.colours)]
         stem = nn.Conv2d(self.colours, 64, 7, 2, 3, bias=False)
         stem.weight.data = source.conv1.weight.data.sum(1, keepdim=True) if channels == 1 else source.conv1.weight.data
         self.layers = nn.Sequential(stem, source.bn1, nn.ReLU(), source.maxpool, *source.layer1[:blocks])
-        self.width = 64 * len(self.order) // self.colours
+        self.width = 64 * -(-channels // 3)
         self.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> "Perceiver":
@@ -35,7 +35,7 @@ class Perceiver(nn.Module):
         """(cell, width, 16, 16)."""
         if int(crops.shape[2]) != _SEEN_AT:
             crops = functional.interpolate(crops, (_SEEN_AT, _SEEN_AT), mode="bilinear")
-        views = crops[:, self.order].reshape(-1, self.colours, _SEEN_AT, _SEEN_AT)
+        views = crops if self.colours == 1 else in_threes(crops)
         return self.layers(views).reshape(-1, self.width, 16, 16)
 
 
@@ -92,7 +92,9 @@ def radial_profiles(crops: Tensor) -> Tensor:
     """For each channel and ring: the mean, the spread around the ring, and the fine texture."""
     steps = torch.linspace(-1, 1, crops.shape[2], device=crops.device)
     radius = torch.hypot(steps[:, None], steps).flatten()
-    rings = torch.exp(-(((radius[:, None] - (torch.arange(_RINGS, device=crops.device) + 0.5) / (_RINGS + 0.5)) / 0.13) ** 2))
+    rings = torch.exp(
+        -(((radius[:, None] - (torch.arange(_RINGS, device=crops.device) + 0.5) / (_RINGS + 0.5)) / 0.13) ** 2)
+    )
     texture = 4 * (crops - functional.avg_pool2d(crops, 3, 1, 1)).abs()
     mean, square, fine = (each.flatten(2) @ (rings / rings.sum(0)) for each in (crops, crops.square(), texture))
     return torch.cat([mean, (square - mean.square()).clamp(1e-6).sqrt(), fine], 1).flatten(1)

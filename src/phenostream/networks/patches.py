@@ -11,10 +11,14 @@ def as_colour_pictures(images: Tensor, colour: bool) -> Tensor:
     """(patch × view, 3, y, x), whatever the gain and offset. Other channels than colours go three to a view."""
     axes = (1, 2, 3) if colour else (2, 3)
     images = images.float() - images.float().mean(axes, keepdim=True)
-    images = 0.7 * images / (images.square().mean(axes, keepdim=True) + 1e-20).sqrt()
+    return in_threes(0.7 * images / (images.square().mean(axes, keepdim=True) + 1e-20).sqrt())
+
+
+def in_threes(images: Tensor) -> Tensor:
+    """Channels are repeated to fill the last three."""
     channels = int(images.shape[1])
     if channels % 3:
-        images = images[:, [index % channels for index in range(channels + -channels % 3)]]
+        images = images.repeat(1, 3, 1, 1)[:, : channels + -channels % 3]
     return images.reshape(-1, 3, *map(int, images.shape[2:]))
 
 

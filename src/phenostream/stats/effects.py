@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 DECILES = np.arange(1, 10) / 10
 
@@ -58,7 +58,7 @@ def shift_function(x: np.ndarray, y: np.ndarray, quantiles: np.ndarray = DECILES
         """(1 + draws, quantile). The weights depend on the size alone, so all draws are one matrix product."""
         count = len(values)
         edges = np.linspace(0, 1, count + 1)[:, None]
-        weights = np.diff(stats.beta.cdf(edges, (count + 1) * quantiles, (count + 1) * (1 - quantiles)), axis=0)
+        weights = np.diff(special.betainc((count + 1) * quantiles, (count + 1) * (1 - quantiles), edges), axis=0)
         ranks = np.sort(rng.integers(count, size=(draws, count), dtype=np.int32), axis=1)
         return np.sort(values)[np.vstack([np.arange(count), ranks])] @ weights
 

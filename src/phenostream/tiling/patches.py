@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from phenostream.images.field import Field
-from phenostream.tiling.quality import noise_level
 
 PATCH = 512
 BLANK = 2.44
-"""A patch is blank if its standard deviation is below this many grey levels, or hardly above its noise."""
+"""A patch is blank if its standard deviation is below this many grey levels, or if its pixels are only noise."""
 MOST_PATCHES = 400
 """Of a larger image, this many are taken, spread over all of it."""
 
@@ -46,9 +45,10 @@ def cut_patches(field: Field, patch: int, size: int, most: int = MOST_PATCHES) -
     grey = pixels.mean(1, dtype=np.float32)
     sample = np.unique(field.pixels[0].ravel()[:: 1 + field.pixels[0].size // 50_000]).astype(float)
     level = float(np.diff(sample).min()) if len(sample) > 1 else np.inf
-    noise = np.array([noise_level(each) for each in grey[:8]]).min()
-    grey = _level(grey)
-    return Patches(boxes, pixels, grey.std((1, 2)) < max(BLANK * level, 1.3 * noise), _sharpness(grey))
+    grey, enlarged = _level(grey), size * field.shrink / (boxes[0, 2:] - boxes[0, :2]).min()
+    apart = 1 if enlarged <= 1 else min(round(1.5 * enlarged), size // 2)  # Pixels this far apart share no noise.
+    variance, shared = (np.einsum("pij,pij->p", grey[:, lag:], grey[:, : size - lag]) / size**2 for lag in (0, apart))
+    return Patches(boxes, pixels, (variance < (BLANK * level) ** 2) | (shared <= 0.15 * variance), _sharpness(grey))
 
 
 def resized(plane: np.ndarray, size: int) -> np.ndarray:

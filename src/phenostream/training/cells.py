@@ -138,6 +138,12 @@ def _calibrate(job: Training, graph: bytes, cells: Cells, held: np.ndarray) -> t
         files[SCORER] = fit_scorer(job.scorer, names, features, job.control_outliers).to_bytes()
     pictures = (kept.to_grey_levels(crops[each]) for each in (shown, rows[:MOST_HELD_CROPS]))
     normals = Normals(
-        next(pictures), features[shown], codes[shown], next(pictures), scores.astype("f4"), cells.image[rows]
+        next(pictures),
+        features[shown],
+        codes[shown],
+        next(pictures),
+        scores.astype("f4"),
+        cells.image[rows],
+        cells.fingerprints,
     )
     return normals, files

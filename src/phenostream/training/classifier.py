@@ -73,14 +73,14 @@ def train(job: Training) -> Model:
     group = np.unique([each.group for each in specimens], return_inverse=True)[1]
     problems: list[str] = []
 
+    _check_classes(spec, label[:taught], group[:taught], "")
     spec, files, describe = _describer(job, spec, specimens)
     found = _gather(job, spec, specimens, describe, problems)
     kept, index = np.unique(found.specimen, return_inverse=True)
     lessons = fitting.Lessons(found.values, index, label[kept], group[kept], kept < taught)
-    for kind, name in enumerate(spec.classes):
-        if len(set(lessons.group[lessons.fitted & (lessons.label == kind)])) < 2:
-            cause = f" ({problems[0]})" if problems else ""
-            raise InputError(f"the class {name} needs at least two usable specimens, of different groups{cause}")
+    _check_classes(
+        spec, lessons.label[lessons.fitted], lessons.group[lessons.fitted], f" ({problems[0]})" if problems else ""
+    )
 
     if job.recipe == "paper":
         lessons, files, weights = paper.teach(job, spec, lessons, rng)
@@ -105,6 +105,12 @@ def train(job: Training) -> Model:
     }
     spec = replace(spec, rules=asdict(rules), validation=validation | {"error_rate": job.error_rate}, training=facts)
     return spec.to_model(files | {HEAD: head.to_bytes()})
+
+
+def _check_classes(spec: Spec, label: np.ndarray, group: np.ndarray, cause: str) -> None:
+    for kind, name in enumerate(spec.classes):
+        if len(set(group[label == kind])) < 2:
+            raise InputError(f"the class {name} needs at least two usable specimens, of different groups{cause}")
 
 
 def _with_plain_weights(head: Head, weights: np.ndarray, bias: np.ndarray) -> Head:
@@ -136,7 +142,7 @@ def _plan(job: Training, specimens: list[Specimen]) -> Spec:
         classes,
         channels,
         patch,
-        size=224 if job.recipe == "paper" else min(SIZE, max(70, side // 14 * 14 + 28)),
+        size=224 if job.recipe == "paper" else min(SIZE, max(70, min(side, patch) // 14 * 14 + 28)),
         crop=side if side <= patch else None,
         pixel_size_um=float(np.median(sizes)) if sizes else None,
         nuclei=job.nuclei,

@@ -60,8 +60,12 @@ def _strange(crops: Tensor) -> Tensor:
     count, channels = crops.shape[:2]
     zoom = torch.exp(0.3 * torch.randn(count, 1, 2, device=crops.device)) * torch.eye(2, device=crops.device)
     grid = functional.affine_grid(functional.pad(zoom, (0, 1)), list(crops.shape), align_corners=False)
-    blend = torch.eye(channels, device=crops.device) + 2 * torch.rand(count, channels, channels, device=crops.device) ** 3
-    crops = torch.einsum("nij,njyx->niyx", blend, functional.grid_sample(crops, grid, padding_mode="border", align_corners=False))
+    blend = (
+        torch.eye(channels, device=crops.device) + 2 * torch.rand(count, channels, channels, device=crops.device) ** 3
+    )
+    crops = torch.einsum(
+        "nij,njyx->niyx", blend, functional.grid_sample(crops, grid, padding_mode="border", align_corners=False)
+    )
     crops = crops - crops.mean((2, 3), keepdim=True)
     return 0.85 * crops / (crops.std((2, 3), keepdim=True) + 1e-6)
 
@@ -74,7 +78,9 @@ def teach_autoencoder(course: Course, network: Autoencoder, variational: bool) -
         cells = torch.cat([wanted, network.decoder[-1](_strange(course.batch(32)))])
         given = torch.where(torch.rand_like(cells[:, :1, :1, :1]) < 0.5, jostled(cells, torch.pi), cells)
         noise = torch.rand_like(given[:, :1, :1, :1]) ** 2
-        encoded = network.encoder((given + 0.2 * noise * torch.randn_like(given)) * (torch.rand_like(given) > 0.1 * noise))
+        encoded = network.encoder(
+            (given + 0.2 * noise * torch.randn_like(given)) * (torch.rand_like(given) > 0.1 * noise)
+        )
         profiles = functional.mse_loss(network.profiler(encoded[:, : network.form]), radial_profiles(cells))
         codes = encoded[: len(wanted)]
         if variational:

@@ -10,7 +10,7 @@ import numpy as np
 
 from phenostream.annotations.folders import list_pictures, usual_channels
 from phenostream.anomaly.finding import LARGEST_CELL, find_cells
-from phenostream.anomaly.model import Spec
+from phenostream.anomaly.model import Spec, fingerprint
 from phenostream.errors import InputError
 from phenostream.images.discovery import discover
 from phenostream.images.field import Field
@@ -44,6 +44,7 @@ class Cells:
     """Upright."""
     image: np.ndarray
     """A number for each cell's image, or on a plate its well."""
+    fingerprints: np.ndarray
 
 
 def _sources(job: Source) -> tuple[Path, list[FieldSource]]:
@@ -114,7 +115,7 @@ def gather(job: Source, task: str, size: int, like: Spec | None, rng: np.random.
         credit=job.credit,
     )
     room = min(MOST_CELLS, MOST_VALUES // (len(spec.channels) * size**2))
-    crops, images, problem = [], [], "there are too few"
+    crops, images, fingerprints, problem = [], [], [], "there are too few"
     for source, field, boxes in (each for part in (first, fields) for each in part):
         if (pixels := field.taking(spec.channels)) is None:
             job.progress(problem := f"{source.file} is not used: {field.mismatch(spec.channels)}", 0, 0)
@@ -126,6 +127,7 @@ def gather(job: Source, task: str, size: int, like: Spec | None, rng: np.random.
             )
         )
         images += [f"{source.plate}/{source.well}" if source.well else source.field] * len(boxes)
+        fingerprints.append(fingerprint(pixels))
         if len(images) >= room:
             break
     if len(images) < FEWEST_CELLS:
@@ -133,4 +135,6 @@ def gather(job: Source, task: str, size: int, like: Spec | None, rng: np.random.
             f"{job.data}: {len(images)} normal cells can be used, and {FEWEST_CELLS} are needed; {problem}"
         )
     order = rng.permutation(len(images))
-    return spec, Cells(np.concatenate(crops)[order], np.unique(images, return_inverse=True)[1][order])
+    return spec, Cells(
+        np.concatenate(crops)[order], np.unique(images, return_inverse=True)[1][order], np.array(fingerprints)
+    )

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import torch
@@ -43,14 +44,14 @@ def teach(
 
     def round_of(features: object, parameters: list, rate: float, end: float) -> None:
         optimiser = torch.optim.Adam(parameters, rate)
-        for _ in range(MOST_EPOCHS):
-            for rows in np.array_split(rng.permutation(taught), -(-len(taught) // BATCH)):
-                if time.monotonic() > end:
-                    return
-                given = features[rows] if isinstance(features, Tensor) else convolved(rows)
-                functional.cross_entropy(output(network.dense(given)), labels[rows]).backward()
-                optimiser.step()
-                optimiser.zero_grad()
+        epochs = (np.array_split(rng.permutation(taught), -(-len(taught) // BATCH)) for _ in range(MOST_EPOCHS))
+        for rows in islice(chain.from_iterable(epochs), job.steps):
+            if time.monotonic() > end:
+                return
+            given = features[rows] if isinstance(features, Tensor) else convolved(rows)
+            functional.cross_entropy(output(network.dense(given)), labels[rows]).backward()
+            optimiser.step()
+            optimiser.zero_grad()
 
     began = time.monotonic()
     frozen = everything()
@@ -60,7 +61,7 @@ def teach(
     head = [*network.dense.requires_grad_().parameters(), *output.parameters()]
     round_of(frozen, head, 3e-4, (time.monotonic() + end) / 2)
     layers = [layer for layer in network.base if isinstance(layer, nn.Conv2d)]
-    for count, layer in enumerate(reversed(layers)):
+    for count, layer in enumerate(layers[::-1][: job.steps]):
         job.progress("Unfreezing layers", count, len(layers))
         head += layer.requires_grad_().parameters()
         round_of(None, head, 1e-5, time.monotonic() + (end - time.monotonic()) / (len(layers) - count))

@@ -18,7 +18,7 @@ from phenostream.report import overlays
 from phenostream.stats.distances import evenly
 from phenostream.workers import usable_cores
 
-STATES = {"not spreading": "#00b4f0", "spreading": "#ff9500", "not judged": "#c9c9c9"}
+STATES = {"not spreading": "#00b4f0", "spreading": "#ff9500", "not judged": "#e0409a"}
 _PALETTE = np.array([list(bytes.fromhex(code[1:]))[::-1] for code in STATES.values()], np.uint8)
 
 

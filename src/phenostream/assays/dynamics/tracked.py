@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import pandas as pd
 
@@ -12,6 +13,7 @@ from phenostream.features.roughness import PERCENTILES
 from phenostream.records import Record
 from phenostream.tracking import tracks
 from phenostream.tracking.linking import link_tracks
+from phenostream.tracking.steadying import steadied
 
 GRADIENTS = [f"gradient_{percentile}" for percentile in PERCENTILES]
 DESCRIPTORS = ["area", *GRADIENTS]
@@ -79,6 +81,12 @@ def track_movie(name: str, sample: Sample, records: dict[int, Record], load: Loa
     micron, interval = outcome.pixel_size_um or np.nan, outcome.interval_s or np.nan
     cells["track"] = link_tracks(cells["frame"].to_numpy(), cells[["x", "y"]].to_numpy(), cells["pixels"].to_numpy())
     cells = cells.sort_values(["track", "frame"], ignore_index=True)
+
+    def picture(number: int) -> tuple[np.ndarray, float]:
+        image = cv2.imdecode(load(frames[number].key).picture, cv2.IMREAD_GRAYSCALE)
+        return image, image.shape[1] / (frames[number].outcome.width or 1)
+
+    cells[["x", "y"]] = steadied(cells, picture)
     cells["clustered"] |= tracks.hiding_another(cells)
     cells[GRADIENTS] /= max(cells.pop("steepest").max(), 1e-30)
     cells = cells.assign(area=cells["pixels"] * micron**2, speed=tracks.speeds(cells, interval, micron))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenostream.anomaly.finding import LARGEST_CELL, find_cells
-from phenostream.anomaly.model import Spec, load_cell_model
+from phenostream.anomaly.model import Spec, fingerprint, load_cell_model
 from phenostream.assays import Recipe, samples
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
@@ -37,6 +37,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Crops(Stored):
+    fingerprint: int
     classes: list[str]
     boxes: np.ndarray
     confidence: np.ndarray
@@ -97,7 +98,7 @@ def crop(field: Field, recipe: Recipe) -> Crops:
     outcome = Outcome(
         status, reason, len(boxes), len(crops), width=width, height=height, pixel_size_um=field.pixel_size_um
     )
-    return Crops(outcome, classes, boxes, confidence, cut, upright(crops, spec.size))
+    return Crops(outcome, fingerprint(pixels), classes, boxes, confidence, cut, upright(crops, spec.size))
 
 
 def score(given: Crops, recipe: Recipe) -> Scores:

@@ -49,7 +49,8 @@ def summarise(
     model, records = load_cell_model(job.recipe.models["model"]), sorted(records, key=lambda each: each.source.field)
     held_out, held_images, cutoff = model.reference(job.recipe.settings.refine)
     samples: dict[Sample, Images] = {sample: defaultdict(list) for sample in job.sheet.values()}
-    names, strangest = [], []
+    names, strangest, known = [], [], set(model.normals.fingerprints.tolist())
+    learnt: set[Sample] = set()
     with results.ObjectFile(folder, _SCHEMA) as objects:
         for number, record in enumerate(records):
             source, sample = record.source, _sample(job, record)
@@ -57,6 +58,7 @@ def summarise(
             names.append(sample.name)
             if record.key:
                 found = load(record.key)
+                learnt |= {sample} if found.fingerprint in known else set()
                 place = source.field, source.file, sample.name, source.plate if source.well else "", source.well
                 outlier = np.where(found.on_border, None, found.scores > cutoff)
                 described = np.arange(1, len(outlier) + 1), np.array(found.classes, object), found.confidence
@@ -70,7 +72,7 @@ def summarise(
 
     normal = [held_out[held_images == image] for image in np.unique(held_images)]
     table = _compare(
-        {sample: list(map(np.concatenate, each.values())) for sample, each in samples.items()}, normal, cutoff
+        {sample: list(map(np.concatenate, each.values())) for sample, each in samples.items()}, learnt, normal, cutoff
     )
     fields = results.field_table(records, ("width", "height", "pixel_size_um")).assign(sample=names)
     own = table[table["sample"] != ""]
@@ -105,16 +107,21 @@ def summarise(
     static.write_page(folder / "report.html", "score", job.title, totals, job.notes, sections)
 
 
-def _compare(samples: dict[Sample, list[np.ndarray]], normal: list[np.ndarray], cutoff: float) -> pd.DataFrame:
+def _compare(
+    samples: dict[Sample, list[np.ndarray]], learnt: set[Sample], normal: list[np.ndarray], cutoff: float
+) -> pd.DataFrame:
     """Each sample, then each condition as a whole, against the sheet's other controls or the model's held-out cells."""
+    # Against cells that the model has learnt, any other would look strange.
+    fresh = [sample for sample in samples if sample.control and sample not in learnt]
 
     def row(name: str, condition: str, members: list[Sample]) -> dict:
-        controls = [
-            each for sample, images in samples.items() if sample.control and sample not in members for each in images
-        ]
+        controls = [each for sample in fresh if sample not in members for each in samples[sample]]
         images = [each for sample in members for each in samples[sample]]
-        found = comparisons.compare(images, controls or normal, cutoff)
-        return {"sample": name, "condition": condition, "against": "controls" if controls else "model", **found}
+        enough = len(controls) >= comparisons.FEWEST_IMAGES
+        found = comparisons.compare(images, controls if enough else normal, cutoff)
+        if learnt.intersection(members):
+            found["note"] = "the model learnt from these images, so their scores are too low"
+        return {"sample": name, "condition": condition, "against": "controls" if enough else "model", **found}
 
     conditions = dict.fromkeys(sample.condition for sample in samples if sample.condition and not sample.control)
     rows = [row(sample.name, sample.condition, [sample]) for sample in samples]

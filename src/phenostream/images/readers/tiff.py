@@ -73,7 +73,13 @@ def _series(stack: Any, given: str | None, facts: dict[str, Any]) -> list[Series
     page = stack.keyframe
     axes = stack.axes.translate(str.maketrans("EMR", "CPP"))
     # ImageJ calls the planes of any plain stack slices, and gives them a spacing only if they are depths.
-    if given and "T" in given and "Z" not in given and "T" not in axes and "spacing" not in (stack.parent.imagej_metadata or {"spacing"}):
+    if (
+        given
+        and "T" in given
+        and "Z" not in given
+        and "T" not in axes
+        and "spacing" not in (stack.parent.imagej_metadata or {"spacing"})
+    ):
         axes = axes.replace("Z", "T")
     if given and any(n > 1 and axis not in "TZPCSYX" for axis, n in zip(axes, stack.shape, strict=True)):
         axes = _given_axes(given, axes, stack.shape)
