@@ -5,13 +5,11 @@ import json
 import os
 import time
 from contextlib import contextmanager
-from unittest import mock
 
 import httpx
 from lab import missing
 
 import phenostream
-from phenostream_services.platform.config import Config
 from stack.stack import Stack
 from stack.tools import Missing
 
@@ -51,11 +49,6 @@ class OneComputer(Stack):
         return super().up((), ["all"])
 
 
-def config_of(stack, **changes):
-    with mock.patch.dict(os.environ, stack.environment()):
-        return Config(**changes)
-
-
 def screen_on(stack, images, platemap, **options):
     os.environ["PHENOSTREAM_TOKEN"] = stack.token
     return phenostream.screen(images, platemap, server=stack.address("gateway"), **options)
@@ -64,7 +57,8 @@ def screen_on(stack, images, platemap, **options):
 def assert_same_files(one, other):
     """Every table, mask and picture, byte for byte."""
     names = [
-        sorted(p.relative_to(top) for p in top.glob("[!.]*/**/*.*") if p.is_file()) + sorted(p.name for p in top.glob("[!.]*.*"))
+        sorted(p.relative_to(top) for p in top.glob("[!.]*/**/*.*") if p.is_file())
+        + sorted(p.name for p in top.glob("[!.]*.*"))
         for top in (one, other)
     ]
     assert names[0] == names[1]

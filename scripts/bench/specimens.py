@@ -84,7 +84,8 @@ def main(folder):
     show("Whole micrographs", early)
     called = early[early["call"] != "inconclusive"]
     print(
-        f"  {(called['call'] == called['specimen'].str.split('/').str[0]).sum()} right; {early['patches'].mean():.1f} patches read, median {early['patches'].median()}"
+        f"  {(called['call'] == called['specimen'].str.split('/').str[0]).sum()} right; "
+        f"{early['patches'].mean():.1f} patches read, median {early['patches'].median()}"
     )
     print(
         f"  the same call as from all patches: {(identify('whole', all_patches=True)['call'] == early['call']).sum()}"

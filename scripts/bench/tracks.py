@@ -27,7 +27,8 @@ def from_points(title, cells):
     found = phenostream.link_tracks(cells["frame"], cells[["x", "y"]])
     seconds, true, ours = time.perf_counter() - began, links(cells["frame"], cells["id"]), links(cells["frame"], found)
     print(
-        f"{title}: {len(true & ours) / len(true):.4f} of {len(true)} links recovered; {len(true & ours) / len(ours):.4f} of those made are right; {seconds:.2f} s"
+        f"{title}: {len(true & ours) / len(true):.4f} of {len(true)} links recovered; "
+        f"{len(true & ours) / len(ours):.4f} of those made are right; {seconds:.2f} s"
     )
     return found
 
@@ -52,7 +53,8 @@ def from_frames(folder):
     pairs = np.array([pair for pair in links(known["frame"], known["id"]) if np.ptp(known["frame"][list(pair)]) == 1])
     right = (known["track"].to_numpy()[pairs[:, 0]] == known["track"].to_numpy()[pairs[:, 1]]).mean()
     print(
-        f"c2c12 from the frames: {len(known) / len(true):.3f} of the cells found alone; {right:.4f} of {len(pairs)} links between them right"
+        f"c2c12 from the frames: {len(known) / len(true):.3f} of the cells found alone; {right:.4f} of "
+        f"{len(pairs)} links between them right"
     )
 
 

@@ -16,9 +16,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import grpc
+import httpx
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from phenostream.client.channel import open_channel
+from phenostream_services.platform.config import Config
 from stack import tools
 from stack.processes import Processes
 
@@ -87,6 +89,19 @@ class Stack:
             settings |= {"kafka_username": "phenostream", "kafka_password": self.password}
         settings |= self.settings
         return {f"PHENOSTREAM_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+
+    def config(self, **changes):
+        given = {name.removeprefix("PHENOSTREAM_").lower(): value for name, value in self.environment().items()}
+        return Config(**given | {"destinations": ()} | changes)
+
+    def rest(self):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return httpx.Client(base_url=f"{self.address('http')}/v1", headers=headers, timeout=600, trust_env=False)
+
+    def serve(self, *arguments):
+        """What a `phenostream-serve` command prints."""
+        command = [sys.executable, "-m", "phenostream_services", *arguments]
+        return subprocess.check_output(command, env=self.environment(), text=True).strip()
 
     def up(self, components=COMPONENTS, services=SERVICES):
         """Start whatever is not running, and wait until it all answers."""

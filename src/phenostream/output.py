@@ -37,7 +37,7 @@ class Output:
         try:
             yield new
             listing = self.work / "written"
-            # `run.json` goes first and comes back last, so a folder that has it holds one run's results and all of them.
+            # `run.json` goes first and comes back last, so a folder that has it holds all of one run's results.
             ours = [*_USUAL, *(listing.read_text().split() if listing.exists() else ())]
             written = sorted((path.name for path in new.iterdir()), key="run.json".__eq__)
             _check_free(self.folder, [name for name in written if name not in ours])

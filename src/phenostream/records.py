@@ -46,7 +46,8 @@ class Stored:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         facts, arrays = archive.unpack(data)
-        return cls(**facts | {"outcome": Outcome.from_dict(facts["outcome"])}, **arrays)
+        facts |= {"outcome": Outcome.from_dict(facts["outcome"]), **arrays}
+        return cls(**facts)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import cv2
 import hl7
 import pytest
 from cultures import DOTS, RINGS, RODS, micrograph
-from facility import SECRET, Rest, config_of, until
+from facility import SECRET, Rest, until
 from fhir.resources.R4B.bundle import Bundle
 from hl7apy.consts import VALIDATION_LEVEL
 from hl7apy.parser import parse_message
@@ -37,7 +37,7 @@ def png(*kinds):
 
 
 def open_lab(server, textures, project):
-    tokens = Tokens(ledger := Ledger(config_of(server)))
+    tokens = Tokens(ledger := Ledger(server.config()))
     people = {"clerk": ("", ""), "reviewer": ("Dr A|B", "reviewer"), "administrator": ("Ada", "administrator")}
     lab = SimpleNamespace(
         server=server, ledger=ledger, tokens={who: tokens.create(project, None, *each) for who, each in people.items()}
@@ -223,7 +223,7 @@ def test_a_rejection_is_listed_and_can_be_retried_and_the_patient_is_in_no_log_k
         lab.clerk.post(f"deliveries/{each['id']}/retry").raise_for_status()
     assert set(settled(lab, case, 4).values()) == {"delivered"}
 
-    server, config = lab.server, config_of(lab.server)
+    server, config = lab.server, lab.server.config()
     texts = [server.processes.log(name).read_text() for name in server.processes.names()]
     texts += [lab.clerk.get(f"{server.address(f'{name}-metrics')}/metrics").text for name in ("gateway", "collector")]
     texts += open_store(config).keys("projects/lab")

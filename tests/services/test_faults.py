@@ -4,7 +4,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from facility import Rest, assert_same_files, config_of, screen_on, until
+from facility import Rest, assert_same_files, screen_on, until
 from lab import MOVED, NORMAL, write_map, write_plate
 
 import phenostream
@@ -28,7 +28,7 @@ def plate(tmp_path_factory):
 def disturbed(server, plate, out, disturb, when=lambda run: run.ended >= 10):
     """Screen the plate on the server, calling `disturb` in mid-run, and check that nothing was lost or doubled."""
     given, local = plate
-    ledger = Ledger(config_of(server))
+    ledger = Ledger(server.config())
     before = {run.id for run in ledger.rows(runs.select())}
     with ThreadPoolExecutor(1) as pool:
         results = pool.submit(screen_on, server, **given, out=out)
@@ -134,7 +134,7 @@ def test_work_that_outlasts_the_poll_interval_is_done_once(stack, small, files, 
 
 
 def test_a_message_that_is_not_a_task_is_a_dead_letter_and_blocks_nothing(stack, small):
-    config = config_of(stack)
+    config = stack.config()
     open_bus(config).publish([("detection.urgent", b"\xff\xff garbage")])
     ledger = Ledger(config)
     (letter,) = until(lambda: ledger.rows(dead_letters.select().filter_by(project="")))
@@ -144,7 +144,7 @@ def test_a_message_that_is_not_a_task_is_a_dead_letter_and_blocks_nothing(stack,
 
 
 def test_a_late_duplicate_changes_nothing_and_leaves_nothing_behind(stack, small, files):
-    config = config_of(stack)
+    config = stack.config()
     ledger, store = Ledger(config), open_store(config)
     with Rest(stack) as rest:
         rest.finish(run := rest.open(small["platemap"], files))

@@ -3,7 +3,7 @@ import io
 import json
 
 import pytest
-from facility import OneComputer, Rest, config_of, running, screen_on, until
+from facility import OneComputer, Rest, running, screen_on, until
 from lab import CONTROLS, write_map, write_plate
 
 from phenostream_services.platform.access import Tokens
@@ -14,7 +14,7 @@ from phenostream_services.platform.store import open_store, put
 
 @pytest.fixture
 def stranger(server):
-    ledger = Ledger(config_of(server))
+    ledger = Ledger(server.config())
     with Rest(server, Tokens(ledger).create("other-lab")) as client:
         yield client
     ledger.engine.dispose()
@@ -62,7 +62,7 @@ def test_a_reference_scores_from_the_first_field_until_the_controls_show_drift(r
 
 
 def test_fields_by_reference_come_only_from_the_projects_own_prefix(server, rest, stranger, small, files):
-    store, key = open_store(config_of(server)), f"projects/default/incoming/day1/{files[0].name}"
+    store, key = open_store(server.config()), f"projects/default/incoming/day1/{files[0].name}"
     put(store, key, files[0].read_bytes())
     run = rest.open(small["platemap"])
 
@@ -99,7 +99,7 @@ def test_every_route_needs_a_token_and_hides_other_projects_runs(server, rest, s
 
 def test_the_first_token_is_private_and_stored_only_as_a_digest_and_tokens_can_be_revoked(server):
     assert (server.folder / "home" / "token").stat().st_mode & 0o077 == 0
-    ledger = Ledger(config_of(server))
+    ledger = Ledger(server.config())
     assert server.token not in repr(ledger.rows(tokens.select()))
     with Rest(server, Tokens(ledger).create("leaver")) as leaver:
         assert leaver.get("runs").status_code == 200
@@ -109,7 +109,7 @@ def test_the_first_token_is_private_and_stored_only_as_a_digest_and_tokens_can_b
 
 
 def test_intermediates_are_cleaned_up_and_deleting_a_run_removes_its_images(server, rest, small, files):
-    store = open_store(config_of(server))
+    store = open_store(server.config())
     rest.finish(run := rest.open(small["platemap"], files))
     prefix = f"projects/default/runs/{run}"
     until(lambda: {key.split("/")[4] for key in store.keys(prefix)} == {"images", "results"})
@@ -118,7 +118,7 @@ def test_intermediates_are_cleaned_up_and_deleting_a_run_removes_its_images(serv
 
 
 def test_a_run_deleted_or_cancelled_in_flight_leaves_nothing_pending(server, rest, small, files):
-    store = open_store(config_of(server))
+    store = open_store(server.config())
     deleted, cancelled = rest.open(small["platemap"], files), rest.open(small["platemap"], files)
     rest.delete(f"runs/{deleted}").raise_for_status()
     state = rest.post(f"runs/{cancelled}/cancel").json()

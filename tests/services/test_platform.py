@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from facility import Rest, assert_same_files, config_of, running, screen_on, until
+from facility import Rest, assert_same_files, running, screen_on, until
 from lab import ROOT, missing
 
 import phenostream
@@ -51,7 +51,7 @@ def seaweedfs(tmp_path):
 def store(request, tmp_path):
     configs = {
         "folder": lambda: Config(home=tmp_path),
-        "minio": lambda: config_of(request.getfixturevalue("stack")),
+        "minio": lambda: request.getfixturevalue("stack").config(),
         "seaweedfs": lambda: request.getfixturevalue("seaweedfs"),
     }
     store = open_store(configs[request.param]())
@@ -84,7 +84,7 @@ def test_a_store_keeps_objects_whole_lists_by_folder_and_deletes(store):
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(server):
-    (ledger := Ledger(config_of(server))).migrate()
+    (ledger := Ledger(server.config())).migrate()
     with ledger.transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
     ledger.engine.dispose()
@@ -99,9 +99,9 @@ def test_a_plate_goes_through_with_tls_everywhere_and_a_password_for_kafka(tmp_p
         with Rest(stack, verify=ssl.create_default_context(cafile=stack.certificate)) as rest:
             assert rest.get("runs").json()["runs"][0]["state"] == "done"
         with pytest.raises(Unavailable):
-            open_bus(config_of(stack, kafka_password="wrong")).prepare()
+            open_bus(stack.config(kafka_password="wrong")).prepare()
         with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
-            open_store(config_of(stack, ca_file=None)).prepare()
+            open_store(stack.config(ca_file=None)).prepare()
 
 
 def test_the_protos_pass_buf_lint():

@@ -137,7 +137,7 @@ class Clinic:
 
     def get_case(self, caller: Caller, request: api.GetCaseRequest) -> api.GetCaseResponse:
         case = self._case(caller, request.case_id)
-        sent = self._ledger.rows(select(_DELIVERY).filter_by(case_id=case.id).order_by(deliveries.c.version))
+        sent = self._ledger.rows(select(*_DELIVERY).filter_by(case_id=case.id).order_by(deliveries.c.version))
         bundle = self._fhir(caller, case, request.with_fhir)
         legend = [api.Colour(name=name, colour=code) for name, code in calls.legend(list(case.model.classes)).items()]
         return api.GetCaseResponse(case=case, fhir=bundle, legend=legend, deliveries=[row._asdict() for row in sent])
@@ -202,7 +202,7 @@ class Clinic:
         return api.ListApprovalsResponse(approvals=self._approvals.listed(caller.project))
 
     def list_audit(self, caller: Caller, request: api.ListAuditRequest) -> api.ListAuditResponse:
-        query = select(audit.c["number", "time", "actor", "action", "case_id", "details"]).filter_by(
+        query = select(*audit.c["number", "time", "actor", "action", "case_id", "details"]).filter_by(
             project=caller.project
         )
         if request.case_id:
@@ -212,7 +212,7 @@ class Clinic:
 
     def list_deliveries(self, caller: Caller, request: api.ListDeliveriesRequest) -> api.ListDeliveriesResponse:
         open_ones = (
-            select(_DELIVERY).filter_by(project=caller.project).where(deliveries.c.state.in_(("pending", "rejected")))
+            select(*_DELIVERY).filter_by(project=caller.project).where(deliveries.c.state.in_(("pending", "rejected")))
         )
         rows = self._ledger.rows(open_ones.order_by(deliveries.c.created).limit(1000))
         return api.ListDeliveriesResponse(deliveries=[row._asdict() for row in rows])

@@ -76,6 +76,7 @@ def acknowledgement(frame: bytes) -> tuple[str, str, str]:
     if not text.startswith("MSH") or len(text) < 8:
         return "", "", ""
     segments = [line.split(text[3]) for line in re.split(r"[\r\n]+", text)]
-    _, code, control_id, said, *_ = [*next((each for each in segments if each[0] == "MSA"), []), *[""] * 4]
+    answer = next((each for each in segments if each[0] == "MSA"), ["MSA"])
+    _, code, control_id, said = [*answer, "", "", ""][:4]
     errors = (field for each in segments if each[0] == "ERR" for field in each[1:])
     return code, control_id, " ".join(filter(None, (said, *errors)))

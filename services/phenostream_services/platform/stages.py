@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
+from typing import Any
 
 from cachetools import LRUCache, cached
 from google.protobuf.message_factory import GetMessageClass
@@ -99,7 +100,7 @@ class Stage:
         urgent = service.clinical_worker if clinical else workers
         service.consume_stage(self.name, lambda payload: workers.call(self.on_message, payload))
         (api,) = protos.DESCRIPTOR.services_by_name.values()
-        response = GetMessageClass(api.methods[0].output_type)
+        response: Any = GetMessageClass(api.methods[0].output_type)
 
         def call(task: FieldTask, data: list[bytes]) -> tuple[FieldTask, bytes]:
             result = (urgent if task.urgent else workers).call(self.handle, task, data)

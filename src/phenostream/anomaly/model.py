@@ -74,7 +74,7 @@ class Normals:
 
 
 def fingerprint(pixels: np.ndarray) -> int:
-    return int.from_bytes(hashlib.sha256(np.ascontiguousarray(pixels)).digest()[:7])
+    return int.from_bytes(hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:7])
 
 
 def to_grey_levels(crops: np.ndarray) -> np.ndarray:

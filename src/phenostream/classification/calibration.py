@@ -20,7 +20,8 @@ def fit_rules(specimens: list[Evidence], label: np.ndarray, error_rate: float, h
     rules = _mixtures(specimens, label, rules)
     verdicts = list(map(rules.decide, specimens))
     passed = [(v.confidence, v.best != true) for v, true in zip(verdicts, label, strict=True) if v.finding == CALLED]
-    return replace(rules, threshold=_threshold(*np.array(passed).reshape(-1, 2).T, error_rate))
+    confidence, wrong = np.array(passed).reshape(-1, 2).T
+    return replace(rules, threshold=_threshold(confidence, wrong, error_rate))
 
 
 def _temperature(specimens: list[Evidence], label: np.ndarray, rules: Rules) -> Rules:

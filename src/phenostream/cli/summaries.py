@@ -52,7 +52,8 @@ def _score(results: "Results") -> None:
     say("{cells:,} cells in {samples:,} samples; {outliers:,} outliers".format(**results.run["summary"]))
     for row in results.comparisons.nlargest(10, "effect").itertuples():
         say(
-            f"  {row.sample or row.condition}: {row.outlier_fraction:.0%} outliers, effect {row.effect:.2f}, p {row.p_value:.1g}"
+            f"  {row.sample or row.condition}: {row.outlier_fraction:.0%} outliers, effect {row.effect:.2f}, p "
+            f"{row.p_value:.1g}"
         )
 
 

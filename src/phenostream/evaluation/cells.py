@@ -59,7 +59,7 @@ def judge_cells(given: Model, data: Path, axes: str | None, refine: int = 0) -> 
 
 
 def evaluate(model: Model, data: Path, out: Path | None, axes: str | None, refine: int) -> dict[str, Any]:
-    facts = {"format_version": FORMAT_VERSION, "task": model.task, "model": model.digest}
+    facts: dict[str, Any] = {"format_version": FORMAT_VERSION, "task": model.task, "model": model.digest}
     facts |= judge_cells(model, data, axes, refine)
     if out:
         table = pd.DataFrame([{"class": name, **row} for name, row in facts["classes"].items()])

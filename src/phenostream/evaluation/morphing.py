@@ -56,12 +56,19 @@ def morph(
         frames[0].save(
             folder / "morph.gif", save_all=True, append_images=frames[1:] + frames[-2:0:-1], duration=60, loop=0
         )
-        tables, problems = {}, []
+        tables = {}
+        problems: list[str] = []
         if cells:
             tables["cells"], problems = _two_dimensions(model, cells, axes)
             groups = tables["cells"].groupby("class")
             dots = [
-                charts.Line(str(name), *evenly(rows[["x", "y"]].to_numpy(), 1000).T, dots=True, joined=False)
+                charts.Line(
+                    str(name),
+                    evenly(rows["x"].to_numpy(), 1000),
+                    evenly(rows["y"].to_numpy(), 1000),
+                    dots=True,
+                    joined=False,
+                )
                 for name, rows in groups
             ]
             sections.append(

@@ -39,7 +39,7 @@ class Series:
     companions: tuple[str, ...] = ()
     """Other files in the same folder that hold planes of this series."""
     shrink: Callable[[int], int] = lambda most: 1
-    """Asks `read` for pixels up to this many times smaller, where that is quicker. Returns how many times it will be."""
+    """Asks `read` for pixels up to this many times smaller, where that is quicker. Returns the factor."""
 
 
 def split_array(

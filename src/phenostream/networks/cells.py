@@ -101,6 +101,8 @@ def radial_profiles(crops: Tensor) -> Tensor:
 
 
 class Disc(nn.Module):
+    inside: Tensor
+
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("inside", torch.tensor(disc(size)), persistent=False)

@@ -48,7 +48,7 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
-    """It must also redraw real cells, whole and in part, from its own maps, which keeps it from learning them by heart."""
+    """It must also redraw real cells, whole and in part, so that it cannot just learn them by heart."""
 
     def __init__(self, channels: int, size: int, width: int) -> None:
         super().__init__()

@@ -1,6 +1,6 @@
 """DD-SIMCA (Pomerantsev and Rodionova): distances within and from a few principal components.
 
-Each distance is taken to follow a scaled chi-squared distribution, whose scale and degrees of freedom come from the data.
+Each distance is taken to be chi-squared, with a scale and degrees of freedom that come from the data.
 """
 
 import numpy as np

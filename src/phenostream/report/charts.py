@@ -46,10 +46,10 @@ def chart(title: str, x_label: str, y_label: str, lines: list[Line], y_range: Se
     y_ticks = _ticks(np.concatenate([y_range, *(each for line in lines for each in (line.y, *(line.band or ())))]))
 
     def across(x: Sequence[float] | np.ndarray) -> np.ndarray:
-        return np.interp(x, x_ticks[[0, -1]], (_LEFT, _WIDTH - 2 * _MARGIN))
+        return np.interp(np.asarray(x), x_ticks[[0, -1]], (_LEFT, _WIDTH - 2 * _MARGIN))
 
     def down(y: Sequence[float] | np.ndarray) -> np.ndarray:
-        return np.interp(y, y_ticks[[0, -1]], (_HEIGHT - _BOTTOM, _MARGIN))
+        return np.interp(np.asarray(y), y_ticks[[0, -1]], (_HEIGHT - _BOTTOM, _MARGIN))
 
     def path(x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, form: str) -> str:
         return "".join(form.format(a, b) for a, b in zip(across(x), down(y), strict=True) if np.isfinite(a + b))

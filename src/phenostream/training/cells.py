@@ -81,11 +81,12 @@ def _check(job: Training) -> None:
 
 def _make_network(job: Training, spec: Spec, crops: np.ndarray) -> tuple[Spec, dict[str, bytes], int]:
     width = 128 if job.where == "cuda" else 64
-    described: dict = {
+    kinds: dict[str, dict] = {
         "novelty": {"kind": "pretrained"},
         "autoencoder": {"kind": "autoencoder", "code": job.code or 32, "variational": job.variational},
         "gan": {"kind": "gan", "code": job.code or 32, "width": width},
-    }[job.task]
+    }
+    described = kinds[job.task]
     network = networks.build(described, len(spec.channels), spec.size, pretrained=True)
     network.to(job.where, memory_format=torch.channels_last)
     # Calibration runs the network on every cell, and --val on more.

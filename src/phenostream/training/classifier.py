@@ -233,7 +233,7 @@ def _gather(job: Training, spec: Spec, specimens: list[Specimen], describe: Desc
             problems.append(result)
             job.progress(result, 0, 0)
         elif count := len(result[0]):
-            parts.append((*result, np.full(count, index)))
+            parts.append((result[0], result[1], np.full(count, index)))
             patches += count
         job.progress("Reading patches", done, len(queue))
     if done < len(queue):

@@ -98,7 +98,7 @@ def teach_autoencoder(course: Course, network: Autoencoder, variational: bool) -
 
 
 def teach_gan(course: Course, network: Inverter, width: int, show: Callable[[Tensor, float], None]) -> int:
-    """`show` gets a sheet of samples now and then. The generator that is kept is a running average of the one taught."""
+    """`show` gets a sheet of samples now and then. What is kept is a running average of the generator."""
     channels, size, device = course.crops.shape[1], course.crops.shape[2], course.crops.device
     generator = copy.deepcopy(network.decoder)
     critic = gan.Discriminator(channels, size, width).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

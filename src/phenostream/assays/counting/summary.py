@@ -111,7 +111,7 @@ class Summary:
         if flags:
             fields["flag"] = flags
         notes = list(self._notes())
-        run = self.job.run_record(results.field_figures(fields) | figures) | {"notes": notes}
+        run: dict[str, Any] = self.job.run_record(results.field_figures(fields) | figures) | {"notes": notes}
         results.write_tables(self.folder, {"fields": fields, **tables}, run)
 
         shown = self.measured[:: 1 + len(self.measured) // MOST_PICTURES]
@@ -153,7 +153,7 @@ def _object_columns(tally: Tally, found: Found, spec: Spec) -> list[Any]:
         found.area,
         *sizes,
         found.on_border,
-        np.where(found.part_of, found.part_of, None),
+        np.where(found.part_of, found.part_of, np.nan),
         np.array(found.rles, object),
     ]
 

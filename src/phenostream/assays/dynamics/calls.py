@@ -58,7 +58,7 @@ def fit_voters(known: list[Behaviour], control: str) -> dict[str, NaiveBayes]:
     """Frames tell all conditions apart, and tracks those that are not the control. Each needs all its conditions."""
     voters = {}
     for by in ("frames", "tracks", "longest"):
-        conditions = defaultdict(list)
+        conditions: dict[str, list[np.ndarray]] = defaultdict(list)
         for each in known:
             if by == "frames" or each.movie.sample.condition != control:
                 conditions[each.movie.sample.condition] += [part for part in [each.instances(by)] if len(part)]

@@ -55,9 +55,10 @@ def export_movie(
     def write(number: int) -> np.ndarray | None:
         path = folder / "ctc" / name / f"mask{number:0{max(3, len(str(movie.length - 1)))}}.tif"
         if number not in movie.frames:
-            return results.write_bytes(
+            results.write_bytes(
                 path, mask_file(np.zeros((first.outcome.height or 1, first.outcome.width or 1), np.uint16))
             )
+            return None
         frame, rows = load(movie.frames[number].key), by_frame.get(number, np.empty(0, int))
         results.write_bytes(folder / "masks" / f"{movie.frames[number].source.field}.tif", frame.mask.tobytes())
         labels, pieces, states = (

@@ -85,7 +85,8 @@ def _shifts(shifts: pd.DataFrame) -> str:
             [
                 charts.Line(
                     f"{one} − {other}",
-                    *rows[["quantile", "difference"]].to_numpy().T,
+                    rows["quantile"].to_numpy(),
+                    rows["difference"].to_numpy(),
                     tuple(rows[["low", "high"]].to_numpy().T),
                     True,
                 )
@@ -96,6 +97,7 @@ def _shifts(shifts: pd.DataFrame) -> str:
         for measure, its in shifts.groupby("measure", sort=False)
     ]
     note = static.note(
-        "Harrell-Davis deciles with 95% bootstrap intervals. They take cells as independent, so they describe these donors only."
+        "Harrell-Davis deciles with 95% bootstrap intervals. They take cells as independent, so they describe "
+        "these donors only."
     )
     return static.section("Shift functions", charts.row(*drawn), note) if drawn else ""

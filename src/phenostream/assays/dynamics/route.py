@@ -10,7 +10,6 @@ from phenostream.assays import Recipe
 from phenostream.detection.detector import load_detector
 from phenostream.detection.objects import Mask
 from phenostream.errors import InputError
-from phenostream.features.roughness import roughness
 from phenostream.images.field import COLOURS, Field, named_channel
 from phenostream.images.masks import mask_file
 from phenostream.images.sources import check_axes
@@ -18,6 +17,7 @@ from phenostream.models.bundle import Model, built_in
 from phenostream.records import Outcome, Stored
 from phenostream.report import overlays
 from phenostream.tiling.levels import measure_levels
+from phenostream.tracking.roughness import roughness
 
 SHOWN_AT = 512
 _CONTACT = 0.12

@@ -224,7 +224,10 @@ def _notes(job: Job, behaviours: list[Behaviour]) -> Iterator[str]:
         listed = ", ".join(map(str, movie.missing[:10])) + ("…" if len(movie.missing) > 10 else "")
         yield f"{movie.name} lacks the frames {listed}, counted from 0. Speeds across them use the true time."
     if not any(len(each.fractions) for each in behaviours):
-        yield f"No state is given: that needs --classifier, or control movies in --samples with {2 * states.FEWEST_CELLS} free cells."
+        yield (
+            "No state is given: that needs --classifier, or control movies in --samples with "
+            f"{2 * states.FEWEST_CELLS} free cells."
+        )
     if job.sheet and (
         unlisted := [each.movie.name for each in behaviours if each.movie.sample not in job.sheet.values()]
     ):

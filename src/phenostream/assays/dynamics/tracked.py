@@ -9,10 +9,10 @@ import pandas as pd
 
 from phenostream.assays.dynamics.route import Frame
 from phenostream.assays.samples import Sample
-from phenostream.features.roughness import PERCENTILES
 from phenostream.records import Record
 from phenostream.tracking import tracks
 from phenostream.tracking.linking import link_tracks
+from phenostream.tracking.roughness import PERCENTILES
 from phenostream.tracking.steadying import steadied
 
 GRADIENTS = [f"gradient_{percentile}" for percentile in PERCENTILES]

@@ -43,7 +43,8 @@ def summarise(
     specimens = defaultdict(list)
     for record in records:
         specimens[_specimen(job, record)].append(record)
-    rows, galleries, each_shows = [], [], max(MOST_PICTURES // len(specimens), 1)
+    galleries: list[str] = []
+    rows, each_shows = [], max(MOST_PICTURES // len(specimens), 1)
     with results.ObjectFile(folder, _SCHEMA) as objects:
         for name, its in specimens.items():
             pictures = {record.source: load(record.key) for record in its if record.key}
@@ -98,8 +99,10 @@ def _gallery(spec: Spec, name: str, call: calls.Call, pictures: list) -> str:
 def _validated(spec: Spec) -> str:
     errors = spec.validation.get("errors")
     return (
-        f"When the model was validated, {errors['wrong']} of {errors['calls']} calls were wrong: with 95% confidence, at "
-        f"most {errors['error_rate_at_most']:.1%}. That holds only for specimens of its classes, prepared as those were."
+        f"When the model was validated, {errors['wrong']} of {errors['calls']} calls were wrong: with 95% "
+        "confidence, at "
+        f"most {errors['error_rate_at_most']:.1%}. That holds only for specimens of its classes, prepared as "
+        "those were."
         if errors
         else ""
     )

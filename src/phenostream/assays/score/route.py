@@ -1,7 +1,7 @@
 """One image's way through tiling, detection and the anomaly stage."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -109,7 +109,7 @@ def score(given: Crops, recipe: Recipe) -> Scores:
     scores[~given.on_border] = scored.scores
     rows = np.argsort(-scored.scores, kind="stable")[:SHOWN]
     return Scores(
-        **vars(given) | {"crops": given.crops[rows].astype(np.float16)},
+        **vars(replace(given, crops=given.crops[rows].astype(np.float16))),
         scores=scores,
         shown=np.flatnonzero(~given.on_border)[rows],
         codes=scored.codes[rows],

@@ -60,7 +60,7 @@ def summarise(
                 found = load(record.key)
                 learnt |= {sample} if found.fingerprint in known else set()
                 place = source.field, source.file, sample.name, source.plate if source.well else "", source.well
-                outlier = np.where(found.on_border, None, found.scores > cutoff)
+                outlier = np.where(found.on_border, np.nan, found.scores > cutoff)
                 described = np.arange(1, len(outlier) + 1), np.array(found.classes, object), found.confidence
                 objects.add(*place, *described, *found.boxes.T, found.on_border, found.scores, outlier)
                 if len(scored := found.scores[~found.on_border]):
@@ -97,7 +97,8 @@ def summarise(
             "Samples",
             static.table(table.drop(columns=["outlier_low", "outlier_high"])),
             static.note(
-                "The effect is the chance that a cell is stranger than a normal one. The KS test takes cells to be independent; p and q take images or wells as the replicates."
+                "The effect is the chance that a cell is stranger than a normal one. The KS test takes cells to "
+                "be independent; p and q take images or wells as the replicates."
             ),
             charts.row(_distributions(samples, held_out)),
         ),
@@ -142,7 +143,7 @@ def _explained(model: CellModel, record: Record, found: Scores, rank: int) -> tu
 
 
 def _distributions(samples: dict[Sample, Images], normal: np.ndarray) -> str:
-    pooled = defaultdict(list)
+    pooled: Images = defaultdict(list)
     for sample, images in samples.items():
         pooled[sample.condition or sample.name] += [each for parts in images.values() for each in parts]
     shares = np.linspace(0, 1, 51)

@@ -51,7 +51,7 @@ def export_cells(folder: Path, images: Path, out: Path, most: int) -> dict[str, 
     try:
         for number, (name, rows) in enumerate(cells.groupby("field"), 1):
             field = read_field(sources[name], found.root, axes)
-            facts = {"axes": "CYX", "Channel": {"Name": [channel.name for channel in field.channels]}}
+            facts: dict = {"axes": "CYX", "Channel": {"Name": [channel.name for channel in field.channels]}}
             facts |= (
                 dict.fromkeys(("PhysicalSizeX", "PhysicalSizeY"), field.pixel_size_um) if field.pixel_size_um else {}
             )

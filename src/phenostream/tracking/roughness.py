@@ -1,4 +1,4 @@
-"""How rough each cell looks in DIC or phase contrast: percentiles of its gradient (Belyaev et al. 2021)."""
+"""How rough each cell looks in DIC or phase contrast: percentiles of its gradient."""
 
 import cv2
 import numpy as np
