@@ -2,13 +2,15 @@ PYTHON ?= python3
 export PHENOSTREAM_DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BENCH := PYTHONPATH=scripts $(BIN)/python scripts/bench
 SETUP := pyproject.toml constraints.txt
 
 # Passed through the environment, so that spaces and quotes in them survive the shell.
 export IMAGES PLATEMAP NUCLEI
 export PATTERN := $(value PATTERN)
 
-.PHONY: demo test test-library test-services lint bench accuracy constraints protos stack stack-stop nuclei-model
+.PHONY: demo test test-library test-services lint bench accuracy soak constraints protos stack stack-stop \
+	nuclei-model label-free-model
 
 demo: .venv/base
 ifeq ($(IMAGES),)
@@ -36,18 +38,25 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/dev
-	$(BIN)/python scripts/bench/speed.py
-	$(BIN)/python scripts/bench/detector.py
-	PYTHONPATH=scripts $(BIN)/python scripts/bench/services.py
+	for name in speed ceiling large; do $(BENCH)/$$name.py || exit; done
 
 accuracy: .venv/dev
-	$(BIN)/python scripts/bench/accuracy.py
+	for name in accuracy detectors specimens cells tracks; do $(BENCH)/$$name.py || exit; done
 
-# The built-in model. Its data set is described in docs/figures.md.
+soak: .venv/dev
+	$(BENCH)/soak.py
+
+# The built-in models. Their data sets are described in docs/figures.md.
 nuclei-model: .venv/dev
 	$(BIN)/phenostream train detector $(PHENOSTREAM_DATA)/nuclei/train --val $(PHENOSTREAM_DATA)/nuclei/val \
 		--out src/phenostream/models/built_in/nuclei --minutes 20 --threads 1 --classes scripts/nucleus.json \
 		--credit "BBBC038, Broad Institute, with community fixes (CC0)"
+
+label-free-model: .venv/dev
+	$(BIN)/python scripts/label_free_data.py $(PHENOSTREAM_DATA)/phase-contrast/train .bench/label-free-data
+	$(BIN)/phenostream train detector .bench/label-free-data --val $(PHENOSTREAM_DATA)/phase-contrast/val \
+		--out src/phenostream/models/built_in/label-free --minutes 14 --detail 1.7 --threads 1 \
+		--classes scripts/cell.json --credit "Usiigaci, Tsai et al. 2019 (MIT), with simulated DIC images"
 
 protos: .venv/dev
 	$(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=src --pyi_out=src --grpc_python_out=src protos/phenostream/v1/*.proto

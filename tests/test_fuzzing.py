@@ -18,13 +18,20 @@ from phenostream.assays import Recipe, find_assay
 from phenostream.assays.samples import read_design
 from phenostream.models.bundle import MANIFEST, Model, built_in, read_model
 
-VALUES = st.sampled_from([None, True, 0, -1, 2.5, 1e300, float("nan"), 10**30, "", "x", [], [[]], [1], ["x"], {}, {"x": 1}])
+VALUES = st.sampled_from(
+    [None, True, 0, -1, 2.5, 1e300, float("nan"), 10**30, "", "x", [], [[]], [1], ["x"], {}, {"x": 1}]
+)
 often = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def places(node, path=()):
     members = node.items() if isinstance(node, dict) else list(enumerate(node))[:2] if isinstance(node, list) else ()
-    return [each for key, value in members if key not in ("validation", "training") for each in [(*path, key), *places(value, (*path, key))]]
+    return [
+        each
+        for key, value in members
+        if key not in ("validation", "training")
+        for each in [(*path, key), *places(value, (*path, key))]
+    ]
 
 
 def changed(document, data):
@@ -63,7 +70,10 @@ def test_a_changed_manifest_is_refused_before_any_work_or_else_runs(request, ass
     model = read_model(request.getfixturevalue(name)) if name else built_in("nuclei")
     other, assay = Model(model.files | {MANIFEST: changed(model.manifest, data).encode()}), find_assay(assay)
     recipe = Recipe(assay.name, assay.settings(), {"model": other})
-    pictures = {"identify": np.moveaxis(micrograph([DOTS], side=1), 2, 0), "score": cell(np.random.default_rng(0))[None]}
+    pictures = {
+        "identify": np.moveaxis(micrograph([DOTS], side=1), 2, 0),
+        "score": cell(np.random.default_rng(0))[None],
+    }
     with suppress(InputError):
         assay.check(recipe, assay.read_sheet(None))
         result = as_field(pictures.get(assay.name, scene()[0][:1, :64, :64]))

@@ -37,10 +37,23 @@ def capped():
 def test_each_odd_picture_gets_a_row_and_costs_no_other(request, assay, tmp_path, page):
     good = {"identify": micrograph([DOTS]), "score": cell(np.random.default_rng(0))}.get(assay, scene()[0][0])
     model = {"identify": "textures", "score": "autoencoder"}.get(assay)
-    options = ["--interval", 7, "--pixel-size", 1] if assay == "dynamics" else ["--model", request.getfixturevalue(model) if model else "nuclei"]
+    options = (
+        ["--interval", 7, "--pixel-size", 1]
+        if assay == "dynamics"
+        else ["--model", request.getfixturevalue(model) if model else "nuclei"]
+    )
     folder = tmp_path / "in" / ODD_NAME
-    holes = np.where(np.indices(good.shape)[0] < 3, np.nan, good[..., ::-1] if good.ndim == 3 else good).astype(np.float32)
-    odd = [holes, np.full_like(holes, np.nan), np.full_like(holes, 7), np.full_like(holes, 3e38), holes[3:4, :1], holes[3:4]]
+    holes = np.where(np.indices(good.shape)[0] < 3, np.nan, good[..., ::-1] if good.ndim == 3 else good).astype(
+        np.float32
+    )
+    odd = [
+        holes,
+        np.full_like(holes, np.nan),
+        np.full_like(holes, 7),
+        np.full_like(holes, 3e38),
+        holes[3:4, :1],
+        holes[3:4],
+    ]
     write(folder / "0.png", good)
     for number, pixels in enumerate(odd, 1):
         tifffile.imwrite(folder / f"{number}.tif", pixels, photometric="rgb" if good.ndim == 3 else "minisblack")
@@ -78,4 +91,7 @@ def test_an_output_folder_that_cannot_be_written_is_one_line(small, tmp_path):
     drop = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     arguments = [*drop, *command("detect", small["images"], "--model", "nuclei", "--out", locked)]
     done = subprocess.run(arguments, capture_output=True, text=True, timeout=120, check=False)
-    assert (done.returncode, done.stderr) == (2, f"phenostream: cannot write the results to {locked}: Permission denied\n")
+    assert (done.returncode, done.stderr) == (
+        2,
+        f"phenostream: cannot write the results to {locked}: Permission denied\n",
+    )

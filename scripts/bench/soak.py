@@ -12,7 +12,6 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +34,9 @@ def assay(workload, scratch, name, **options):
 
 def keep_running(workload, scratch, server, stop):
     """Returns how many runs it made, and in how many a table differed from the local run's."""
-    differed = 0
-    for done in count():
-        if stop.is_set():
-            return done, differed
+    done = differed = 0
+    while not stop.is_set():
+        done += 1
         try:
             there = assay(workload, scratch, "there", server=server)
         except phenostream.InputError as error:  # The gateway was down when the run was to start.
@@ -49,6 +47,7 @@ def keep_running(workload, scratch, server, stop):
         tables = [path.name for path in (scratch / f"{workload.assay}-here").glob("*.*") if path.is_file()]
         differed += filecmp.cmpfiles(scratch / f"{workload.assay}-here", there, tables, shallow=False)[0] != tables
         stop.wait(30)
+    return done, differed
 
 
 def main(stack, scratch, minutes):

@@ -38,6 +38,11 @@ def test_the_quade_test_and_its_pairs_match_r(distribution):
             assert values == close([plain["statistic"], plain["p"], adjusted["p"]])
 
 
+def test_donors_that_agree_in_everything_get_the_chance_of_that():
+    found = quade(np.array([[0.0, 0.5, 1], [0, 0.5, 1], [0, 0.5, 1]]))
+    assert [found.p_value, found.pairs[0, 2][1]] == close([1 / 36, 1 / 4])
+
+
 def test_effect_sizes_match_r():
     for case in cases("effect_sizes"):
         x, y = np.array(case["x"]), np.array(case["y"])

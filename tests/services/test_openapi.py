@@ -15,11 +15,23 @@ def api(one_computer, textures, small, files):
     token = one_computer.serve("token", "create", "described", "--person", "Ada", "--role", "administrator")
     with Rest(one_computer, token) as rest:
         rest.finish(run := rest.open(small["platemap"], files))
-        model = rest.post("models", data={"name": "m"}, files=[("files", (p.name, p.read_bytes())) for p in textures.iterdir()])
+        model = rest.post(
+            "models", data={"name": "m"}, files=[("files", (p.name, p.read_bytes())) for p in textures.iterdir()]
+        )
         rest.post("approvals", json={"digest": model.json()["digest"], "preparation": "any", "magnification": "any"})
         picture = {"files": ("a.png", cv2.imencode(".png", micrograph([DOTS]))[1].tobytes())}
-        case = rest.post("identify", data=dict.fromkeys(("accession", "order", "patient"), "1"), files=picture).json()["id"]
-        known = {"run_id": run, "case_id": case, "name": "wells.csv", "field": "x", "picture": "0", "letter_id": "x", "delivery_id": "x"}
+        case = rest.post("identify", data=dict.fromkeys(("accession", "order", "patient"), "1"), files=picture).json()[
+            "id"
+        ]
+        known = {
+            "run_id": run,
+            "case_id": case,
+            "name": "wells.csv",
+            "field": "x",
+            "picture": "0",
+            "letter_id": "x",
+            "delivery_id": "x",
+        }
         yield rest, rest.get(f"{one_computer.address('http')}/openapi.json").json(), known
 
 
@@ -43,8 +55,12 @@ def requests_for(operation, known):
 
 def test_every_answer_to_good_and_odd_requests_is_one_that_the_description_lists(api):
     rest, described, known = api
-    operations = [(method, path, each) for path, methods in described["paths"].items() for method, each in methods.items()]
-    for method, path, operation in sorted(operations, key=lambda each: (each[0] == "delete", "cancel" in each[1], -len(each[1]))):
+    operations = [
+        (method, path, each) for path, methods in described["paths"].items() for method, each in methods.items()
+    ]
+    for method, path, operation in sorted(
+        operations, key=lambda each: (each[0] == "delete", "cancel" in each[1], -len(each[1]))
+    ):
         for values, options in requests_for(operation, known):
             answer = rest.request(method, path.format(**values).removeprefix("/v1/"), **options)
             listed = operation["responses"].get(str(answer.status_code))

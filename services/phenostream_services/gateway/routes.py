@@ -25,6 +25,7 @@ def _project(request: Request) -> str:
 
 Project = Annotated[str, Depends(_project)]
 Text = Annotated[str, Form()]
+_EVENTS, _BYTES = "text/event-stream", "application/octet-stream"
 Source: Any = schema(FieldSource.DESCRIPTOR)
 
 
@@ -81,7 +82,7 @@ def build_router(gateway: Gateway) -> APIRouter:
     def get_run(project: Project, run_id: str) -> Any:
         return as_json(gateway.get_run(project, api.GetRunRequest(run_id=run_id)).run)
 
-    @router.get("/runs/{run_id}/events", response_class=StreamingResponse)
+    @router.get("/runs/{run_id}/events", response_class=StreamingResponse, responses={200: {"content": {_EVENTS: {}}}})
     def watch_run(project: Project, run_id: str) -> Any:
         """Server-sent events: the run at each change, until it has ended."""
         changes = gateway.watch_run(project, api.WatchRunRequest(run_id=run_id))
@@ -95,7 +96,7 @@ def build_router(gateway: Gateway) -> APIRouter:
             except Refusal:  # Too late for a status. The caller reconnects, and gets it then.
                 return
 
-        return StreamingResponse(events(), media_type="text/event-stream")
+        return StreamingResponse(events(), media_type=_EVENTS)
 
     @router.delete("/runs/{run_id}", status_code=204)
     def delete_run(project: Project, run_id: str) -> None:
@@ -154,11 +155,15 @@ def build_router(gateway: Gateway) -> APIRouter:
     def get_plate(project: Project, run_id: str, plate: str = "") -> Any:
         return as_json(gateway.get_plate(project, api.GetPlateRequest(run_id=run_id, plate=plate)).plate)
 
-    @router.get("/runs/{run_id}/results/{name:path}", response_class=StreamingResponse)
+    @router.get(
+        "/runs/{run_id}/results/{name:path}",
+        response_class=StreamingResponse,
+        responses={200: {"content": {_BYTES: {}}}},
+    )
     def get_result(project: Project, run_id: str, name: str) -> Any:
         pieces = (each.data for each in gateway.get_result(project, api.GetResultRequest(run_id=run_id, name=name)))
         first, headers = next(pieces, b""), {"Content-Disposition": "attachment"}
-        return StreamingResponse(chain([first], pieces), media_type="application/octet-stream", headers=headers)
+        return StreamingResponse(chain([first], pieces), media_type=_BYTES, headers=headers)
 
     @router.post("/models", response_model=model)
     def upload_model(project: Project, name: Text, files: list[UploadFile]) -> Any:

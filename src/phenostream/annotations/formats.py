@@ -47,7 +47,7 @@ def _coco(document: dict[str, Any]) -> Iterator[Labels]:
         )
     for image in document["images"]:
         yield Labels(
-            image["file_name"], shapes.pop(str(image["id"]), []), _size(image.get("height"), image.get("width"))
+            str(image["file_name"]), shapes.pop(str(image["id"]), []), _size(image.get("height"), image.get("width"))
         )
     yield from (Labels(f"the image with id {number}", orphans) for number, orphans in shapes.items())
 
@@ -59,7 +59,9 @@ def _size(height: Any, width: Any) -> tuple[int, int] | None:
 
 def _via(entry: dict[str, Any]) -> Labels:
     regions = entry["regions"]
-    return Labels(entry["filename"], list(map(_via_shape, regions.values() if isinstance(regions, dict) else regions)))
+    return Labels(
+        str(entry["filename"]), list(map(_via_shape, regions.values() if isinstance(regions, dict) else regions))
+    )
 
 
 def _via_shape(region: dict[str, Any]) -> Shape:

@@ -81,6 +81,8 @@ class Spec(Manifest):
         numbers = (self.scale, self.object_size, self.longest, self.pixel_size_um or 1)
         if not all(1e-3 < number < 1e4 for number in numbers) or not all(map(math.isfinite, self.thresholds.values())):
             raise ValueError("a size or a threshold is out of range")
+        if not 0 <= self.same_object <= 1:
+            raise ValueError("same_object is no IoU")
         check_names(self.classes, self.channels)
         if not {*self.parts, *(whole for wholes in self.parts.values() for whole in wholes)} <= set(self.classes):
             raise ValueError("its parts are not among its classes")

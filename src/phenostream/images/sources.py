@@ -153,13 +153,14 @@ def is_grey(colour: np.ndarray) -> bool:
 
 
 def _finite(pixels: np.ndarray) -> np.ndarray:
-    """Native numbers. Registration and stitching mark pixels that they lack with NaN; those become background."""
+    """Native numbers. Programs mark pixels that they lack with NaN or the largest float; those become background."""
     pixels = pixels.astype("u1" if pixels.dtype == bool else pixels.dtype.newbyteorder("="), copy=False)
     if pixels.dtype.kind != "f":
         return pixels
-    pixels = pixels.astype(np.float32)
+    with np.errstate(over="ignore"):
+        pixels = pixels.astype(np.float32)
     for plane in pixels:
-        known = np.isfinite(plane)
+        known = np.abs(plane) < 1e15
         if not known.any():
             raise InputError("a channel holds no numbers, only NaN or infinity")
         if not known.all():

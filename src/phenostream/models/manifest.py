@@ -7,6 +7,8 @@ from typing import ClassVar, Self
 from phenostream.errors import InputError
 from phenostream.models.bundle import Model
 
+_KINDS: dict[object, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float), str: (str,)}
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -25,6 +27,9 @@ class Manifest:
         model.expect(model.task if model.task in cls.TASKS else " or ".join(cls.TASKS), cls.FORMAT_VERSION)
         try:
             spec = cls(**{each.name: model.manifest[each.name] for each in fields(cls) if each.name in model.manifest})
+            for each in fields(cls):
+                if each.type in _KINDS and type(getattr(spec, each.name)) not in _KINDS[each.type]:
+                    raise TypeError(f"{each.name} has the wrong kind of value")
             spec.check()
         except (TypeError, ValueError, AttributeError) as error:
             raise InputError(f"the model's manifest is damaged ({error})") from error

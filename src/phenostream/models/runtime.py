@@ -54,6 +54,7 @@ def choose_backend(device: str) -> str:
 def open_network(graph: bytes, threads: int = 1, device: str = "cpu") -> Network:
     """One thread by default: fields are spread over processes, and ONNX Runtime would otherwise take every core."""
     import onnxruntime
+    from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
     onnxruntime.disable_telemetry_events()
     # Such a graph takes its ranges from the whole batch, so that one input would change another's result.
@@ -71,7 +72,10 @@ def open_network(graph: bytes, threads: int = 1, device: str = "cpu") -> Network
     each = ThreadPoolExecutor(threads).map if threads > 1 else map
 
     def run(images: np.ndarray) -> list[np.ndarray]:
-        return list(session.run(None, {"images": images.astype(np.float32, copy=False)}))
+        try:
+            return list(session.run(None, {"images": images.astype(np.float32, copy=False)}))
+        except InvalidArgument as error:
+            raise InputError("the model's manifest does not fit its network") from error
 
     def run_singly(images: np.ndarray) -> list[np.ndarray]:
         return list(map(np.concatenate, zip(*each(run, images[:, None]), strict=True)))

@@ -1,5 +1,6 @@
 """Comparing conditions that were each measured once in every block, such as a donor."""
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -34,8 +35,13 @@ def quade(table: np.ndarray, normal: bool = False) -> Quade:
     gaps = np.array([abs(sums[one] - sums[other]) for one, other in pairs])
     if not total:
         return Quade(0.0, degrees, 1.0, dict.fromkeys(pairs, (0.0, 1.0, 1.0)))
-    f = (blocks - 1) * between / (total - between)
-    if normal:
+    # Blocks that agree in every rank and range leave no variance to test with. Chance alone then gives the p-values.
+    alike = (weighted == weighted[0]).all()
+    f = math.nan if alike else (blocks - 1) * between / (total - between)
+    p_value = (1 / math.factorial(groups)) ** (blocks - 1) if alike else float(special.fdtrc(*degrees, f))
+    if alike:
+        statistics, p_values = np.full(len(pairs), np.nan), np.where(gaps, 0.5 ** (blocks - 1), 1)
+    elif normal:
         variance = groups * (groups**2 - 1) * (2 * table.size + 1) / (18 * table.size * (table.size + 1))
         statistics = gaps / (blocks * (blocks + 1) / 2) / np.sqrt(variance)
         p_values = 2 * special.ndtr(-statistics)
@@ -43,4 +49,4 @@ def quade(table: np.ndarray, normal: bool = False) -> Quade:
         statistics = gaps / np.sqrt(2 * blocks * (total - between) / degrees[1])
         p_values = 2 * special.stdtr(degrees[1], -statistics)
     found = zip(statistics.tolist(), p_values.tolist(), holm(p_values).tolist(), strict=True)
-    return Quade(f, degrees, float(special.fdtrc(*degrees, f)), dict(zip(pairs, found, strict=True)))
+    return Quade(f, degrees, p_value, dict(zip(pairs, found, strict=True)))

@@ -92,8 +92,9 @@ def crop(field: Field, recipe: Recipe) -> Crops:
         cut = found.on_border(height, width)
         crops = cut_crops(pixels, boxes[~cut], spec.side_in(field.pixel_size_um))
     else:
-        classes, boxes, confidence = ["cell"], np.array([[0, 0, width, height]], np.float32), np.ones(1, np.float32)
-        cut, crops = np.zeros(1, bool), whole_crop(pixels)
+        count = int((pixels != pixels[:, :1, :1]).any())  # A picture of one value shows no cell.
+        classes, confidence, cut = ["cell"] * count, np.ones(count, np.float32), np.zeros(count, bool)
+        boxes, crops = np.array([[0, 0, width, height]], np.float32)[:count], whole_crop(pixels)[:count]
     status, reason = ("ok", "") if len(boxes) else ("empty", "no cells found")
     outcome = Outcome(
         status, reason, len(boxes), len(crops), width=width, height=height, pixel_size_um=field.pixel_size_um
