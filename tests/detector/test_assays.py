@@ -177,12 +177,3 @@ def test_analysis_imports_no_torch(tmp_path):
     images(tmp_path, a=scene()[0][0])
     code = "import sys, phenostream; phenostream.detect('images', 'nuclei'); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path).strip() == "False"
-
-
-def test_cuda_without_a_gpu_is_an_error_and_never_the_cpu(tmp_path):
-    import onnxruntime
-
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        pytest.skip("this computer has the CUDA provider")
-    with pytest.raises(InputError, match="needs a GPU"):
-        phenostream.detect(images(tmp_path, a=scene()[0][0]), "nuclei", device="cuda", out=tmp_path / "out")

@@ -37,7 +37,8 @@ def test_each_simulated_sample_is_called_by_a_fit_without_its_donor(study):
 
 def test_speeds_are_in_micrometres_a_minute_and_differ_by_state(study):
     speeds = study.tracks.groupby("spreading")["speed"].median()
-    assert speeds.sort_index().tolist() == pytest.approx([12, 5], rel=0.12)
+    assert speeds[False] == pytest.approx(12, rel=0.03)
+    assert 5 <= speeds[True] < 6.4  # The true 5 is one pixel a frame, to which the outline's jitter adds.
     assert (study.shifts.query("condition == 'brief, spreading' and quantile == 0.5")["high"] < 0).all()
 
 

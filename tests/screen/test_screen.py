@@ -9,7 +9,8 @@ from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, measured, scene, write_map
 
 import phenostream
 from phenostream import InputError
-from phenostream.simulation import EC50, Phenotype, simulate_field
+from phenostream.simulation import Phenotype, simulate_field
+from phenostream.simulation.plates import EC50
 
 
 def hits(results):

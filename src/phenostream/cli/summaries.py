@@ -1,5 +1,6 @@
 """What a command says when it is done."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,10 @@ from phenostream.cli.display import say
 
 if TYPE_CHECKING:
     from phenostream.results import Results
+
+
+def _counts(line: str, summary: dict[str, Any]) -> str:
+    return re.sub(r"(?<![\d,])(1 \w+)s\b", r"\1", line.format(**summary))
 
 
 def _screen(results: "Results") -> None:
@@ -29,13 +34,13 @@ def _screen(results: "Results") -> None:
 def _detect(results: "Results") -> None:
     summary = results.run["summary"]
     counts = ", ".join(f"{count:,} {name}" for name, count in summary["classes"].items())
-    say(f"{summary['fields']:,} fields: {counts}")
+    say(_counts("{fields:,} fields: ", summary) + counts)
 
 
 def _fitness(results: "Results") -> None:
     say(
-        "{fields:,} pictures, {flagged_pictures:,} flagged; {populations:,} populations".format(
-            **results.run["summary"]
+        _counts(
+            "{fields:,} pictures, {flagged_pictures:,} flagged; {populations:,} populations", results.run["summary"]
         )
     )
     for row in results.populations.dropna(subset="proportion").head(10).itertuples():
@@ -43,13 +48,13 @@ def _fitness(results: "Results") -> None:
 
 
 def _identify(results: "Results") -> None:
-    say("{specimens:,} specimens, {inconclusive:,} inconclusive".format(**results.run["summary"]))
+    say(_counts("{specimens:,} specimens, {inconclusive:,} inconclusive", results.run["summary"]))
     for row in results.calls.head(10).itertuples():
         say(f"  {row.specimen}: {row.call} ({row.reason or f'{row.confidence:.1%}, from {row.patches} patches'})")
 
 
 def _score(results: "Results") -> None:
-    say("{cells:,} cells in {samples:,} samples; {outliers:,} outliers".format(**results.run["summary"]))
+    say(_counts("{cells:,} cells in {samples:,} samples; {outliers:,} outliers", results.run["summary"]))
     for row in results.comparisons.nlargest(10, "effect").itertuples():
         say(
             f"  {row.sample or row.condition}: {row.outlier_fraction:.0%} outliers, effect {row.effect:.2f}, p "
@@ -58,7 +63,7 @@ def _score(results: "Results") -> None:
 
 
 def _dynamics(results: "Results") -> None:
-    say("{movies:,} movies, {fields:,} frames, {tracks:,} tracks".format(**results.run["summary"]))
+    say(_counts("{movies:,} movies, {fields:,} frames, {tracks:,} tracks", results.run["summary"]))
     for row in results.movies.head(12).itertuples():
         spread = f", {row.spreading:.0%} spreading" if row.spreading >= 0 else ""
         say(f"  {row.sample}: median speed {row.speed:.3g} µm/min{spread}" + (f"; {row.call}" if row.call else ""))
