@@ -2,12 +2,16 @@ PYTHON ?= python3
 export PHENOSTREAM_DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# pip needs minutes for torch and its CUDA libraries.
+INSTALL_FAST := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 BENCH := PYTHONPATH=scripts $(BIN)/python scripts/bench
 SETUP := pyproject.toml constraints.txt
 
 # Passed through the environment, so that spaces and quotes in them survive the shell.
 export IMAGES PLATEMAP NUCLEI
 export PATTERN := $(value PATTERN)
+# uv compiles nothing, so each test process would compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-library test-services lint bench accuracy soak constraints protos stack stack-stop \
 	nuclei-model label-free-model
@@ -21,9 +25,10 @@ else
 		$${NUCLEI:+--nuclei "$$NUCLEI"} $${PATTERN:+--pattern "$$PATTERN"}
 endif
 
-# The services' tests mostly wait, so the two halves run side by side.
-test: lint
-	$(MAKE) --jobs 2 --output-sync=target test-library test-services
+# The two halves run side by side, and share the models that they train.
+test: .venv/dev
+	export PHENOSTREAM_TEST_MODELS=$$(mktemp -d); trap 'rm -rf "$$PHENOSTREAM_TEST_MODELS"' EXIT; \
+		$(MAKE) --jobs 3 --output-sync=target lint test-library test-services
 
 test-library: .venv/dev
 	$(BIN)/pytest -p no:cacheprovider --ignore tests/services
@@ -80,6 +85,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev: $(SETUP) | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
-	$(INSTALL) --no-deps mmdet mmengine mmcv-lite
+	$(INSTALL) uv
+	$(INSTALL_FAST) --editable '.[dev]'
+	$(INSTALL_FAST) --no-deps mmdet mmengine mmcv-lite
 	touch $@ .venv/base

@@ -1,13 +1,16 @@
 import os
 import shutil
+from functools import partial
+from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from cultures import PATCH, write_cells, write_specimens
 from drawings import write_coco
+from filelock import FileLock
 from hypothesis import settings
-from lab import PATTERN, missing, phenostream_command, real_data, trained, write_map, write_plate
+from lab import PATTERN, missing, real_data, trained, write_map, write_plate
 
 import phenostream
 
@@ -53,19 +56,30 @@ def page():
 
 
 @pytest.fixture(scope="session")
-def shapes(tmp_path_factory):
-    """A detector of simulated rods and discs, a quarter of them labelled with boxes only."""
-    folder = tmp_path_factory.mktemp("shapes")
-    data = write_coco(folder / "data", range(40), boxes_only=lambda seed: seed % 4 == 0)
-    trained = phenostream_command("train", "detector", data, "--out", folder / "model", "--steps", 400, "--threads", 1)
-    assert trained.returncode == 0, trained.stderr
-    return folder / "model"
+def train_once(tmp_path_factory):
+    """Test processes that are given one folder wait for each other's models."""
+    root = Path(os.environ.get("PHENOSTREAM_TEST_MODELS") or tmp_path_factory.mktemp("models"))
+
+    def train(kind, write_data, *options):
+        with FileLock(root / f"{kind}.lock"):
+            if not (root / kind / kind / "manifest.json").exists():
+                trained(kind, write_data(root / kind / "data"), *options)
+        return root / kind / kind
+
+    return train
 
 
 @pytest.fixture(scope="session")
-def textures(tmp_path_factory):
+def shapes(train_once):
+    """A detector of simulated rods and discs, a quarter of them labelled with boxes only."""
+    data = partial(write_coco, seeds=range(40), boxes_only=lambda seed: seed % 4 == 0)
+    return train_once("detector", data, "--steps", 400)
+
+
+@pytest.fixture(scope="session")
+def textures(train_once):
     """A classifier of simulated micrographs."""
-    return trained("classifier", write_specimens(tmp_path_factory.mktemp("textures") / "data", 14), "--patch", PATCH)
+    return train_once("classifier", partial(write_specimens, count=14), "--patch", PATCH)
 
 
 @pytest.fixture(scope="session")
@@ -74,5 +88,5 @@ def normal_cells(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def autoencoder(normal_cells):
-    return trained("autoencoder", normal_cells, "--steps", 200)
+def autoencoder(train_once):
+    return train_once("autoencoder", partial(write_cells, seed=0, resting=120), "--steps", 200)

@@ -26,9 +26,11 @@ def picture(pixels: np.ndarray, levels: Levels, is_colour: bool, scale: float) -
     planes = [cv2.resize(plane[::step, ::step].astype(np.float32), size) for plane in pixels[: len(_TINTS)]]
     lows = [float(plane[::4, ::4].min()) for plane in planes]
     if is_colour:
-        low = min(lows)
-        gain = 255 / max(max(float(plane[::4, ::4].max()) for plane in planes) - low, levels.span[0])
-        return cv2.convertScaleAbs(cv2.merge(planes[::-1]), alpha=gain, beta=-low * gain)
+        # A picture of little contrast is not stretched to show its noise, and a bright field stays bright.
+        top = max(float(plane[::4, ::4].max()) for plane in planes)
+        width = max(top - min(lows), min(levels.span[0], max(top, 255)))
+        low = min(*lows, max(top - width, 0))
+        return cv2.convertScaleAbs(cv2.merge(planes[::-1]), alpha=255 / width, beta=-low * 255 / width)
     shown = [
         cv2.convertScaleAbs(np.maximum(plane, low), alpha=230 / span, beta=-low * 230 / span)
         for plane, middle, span, floor in zip(planes, levels.middle, levels.span, lows, strict=False)
