@@ -16,7 +16,7 @@ from phenostream.cli.commands import app
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHORTER = {
-    "train detector": ["--steps", 20],
+    "train detector": ["--init", "model", "--steps", 4],
     "train autoencoder": ["--steps", 20],
     "train gan": ["--steps", 8],
     "train classifier specimens": ["--patch", PATCH],
