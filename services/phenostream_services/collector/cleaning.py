@@ -26,3 +26,6 @@ def clean(ledger: Ledger, store: Store) -> None:
         current = keys.results(run.project, run.id, run.revision or "none")
         store.delete([key for key in store.keys(keys.results(run.project, run.id)) if not key.startswith(current)])
         ledger.change(runs.update().where(runs.c.id == run.id).values(needs_cleaning=False))
+        # A straggler may have asked for cleaning meanwhile. If a replay has reopened the run, its work must stay.
+        if ledger.row(select(runs.c.id).filter_by(id=run.id, state="cancelled")):
+            delete_folder(store, keys.work(run.project, run.id))

@@ -57,6 +57,7 @@ def erase(ledger: Ledger, store: Store, run: Row) -> None:
     """Finish deleting a run. The row goes last, so that a crash here leaves nothing unaccounted for."""
     delete_folder(store, keys.run(run.project, run.id))
     ledger.change(runs.delete().where(runs.c.id == run.id))
+    delete_folder(store, keys.run(run.project, run.id))  # What a straggler wrote meanwhile.
 
 
 def replay(ledger: Ledger, letter: Row) -> None:
