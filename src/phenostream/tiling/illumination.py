@@ -46,14 +46,26 @@ def block_means(plane: np.ndarray) -> np.ndarray:
     return cv2.resize(sample, size, interpolation=cv2.INTER_AREA).astype(np.float64)
 
 
-def fit_background(plane: np.ndarray, flat: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """The surface under the cells, and the multiple of the flat field that the background also holds."""
+def clear_blocks(hidden: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Which blocks of a grid of `shape` are mostly outside `hidden`, a mask of the field at any size."""
+    return cv2.resize(hidden.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA) < 0.5
+
+
+def fit_background(
+    plane: np.ndarray, flat: np.ndarray | None = None, hidden: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """The surface under the cells, and the multiple of the flat field that the background also holds.
+
+    `hidden` is a mask, at any size, of the parts of the field that are to be ignored.
+    """
     blocks = block_means(plane)
     y, x = np.indices(blocks.shape).reshape(2, -1)
     design = _design(y, x, blocks.shape)
     design = np.column_stack([design, np.zeros(len(y)) if flat is None else block_means(flat).ravel()])
     floor = blocks.min()
     values = blocks.ravel() - floor
+    if hidden is not None and (clear := clear_blocks(hidden, blocks.shape).ravel()).any():
+        design, values = design[clear], values[clear]
     tiny = 1e-4 * values.max() or 1.0
     weights = np.ones(len(values))
     for _ in range(20):

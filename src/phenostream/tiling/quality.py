@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from phenostream.tiling import illumination
+
 
 def noise_level(plane: np.ndarray) -> float:
     """The standard deviation of the background's noise, in counts. Always positive."""
@@ -29,18 +31,35 @@ def saturation(plane: np.ndarray) -> float:
     return count / plane.size if 1 < count < plane.size else 0.0
 
 
-def focus(image: np.ndarray, brightness: float) -> float | None:
+def exposure(plane: np.ndarray, noise: float, hidden: np.ndarray) -> tuple[float, float, float]:
+    """In counts: the background, the light above it that a fifth of the field has, and `noise`, or 0 for a flat plane.
+
+    `hidden` is a mask, at any size, of the parts that are to be ignored.
+    """
+    blocks = illumination.block_means(plane)
+    clear = illumination.clear_blocks(hidden, blocks.shape)
+    background, lit = np.quantile(blocks[clear] if clear.any() else blocks, [0.02, 0.8]).tolist()
+    is_flat = lit == background and plane.min() == plane.max()
+    return background, lit - background, 0.0 if is_flat else noise
+
+
+def focus(image: np.ndarray, brightness: float, clear: np.ndarray | None = None) -> float | None:
     """The typical spatial frequency of the image's edges, in radians a pixel: curvature over slope.
 
     It depends on neither the gain nor the number of cells. Each derivative is multiplied by that of the next line,
-    not squared, so that noise averages to nothing and cannot pass for detail.
+    not squared, so that noise averages to nothing and cannot pass for detail. `clear` masks the pixels that count.
     """
     # The logarithm keeps a bright speck from outweighing the nuclei. Scanners leave dark lines along the border.
     image = np.log1p(np.maximum(image[4:-4, 4:-4], 0) / np.float32(brightness))
     slopes = curvatures = 0.0
-    for lines in (image, image.T):
+    for turn in (np.asarray, np.transpose):
+        lines = turn(image)
         slope = lines[:, 2:] - lines[:, :-2]
         curvature = slope[:, 2:] - slope[:, :-2]
+        if clear is not None:
+            counted = turn(clear[4:-4, 4:-4])
+            slope *= counted[:, 1:-1]
+            curvature *= counted[:, 2:-2]
         slopes += np.einsum("ij,ij->i", slope[1:], slope[:-1]).sum(dtype=float)
         curvatures += np.einsum("ij,ij->i", curvature[1:], curvature[:-1]).sum(dtype=float)
     return float(np.sqrt(max(curvatures, 0) / slopes)) / 2 if slopes > 0 else None

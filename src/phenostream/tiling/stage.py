@@ -1,6 +1,6 @@
 """The tiling stage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,12 @@ class TiledField:
     brightness: float | None = None
     """Of a typical nucleus, in counts above the background."""
     focus: float | None = None
+    flattened: bool = False
+    """Whether a flat field has taken the place of `background` and `shading`."""
+    artefacts: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), bool))
+    """A coarse mask of the field, true under lint and bubbles. What is measured over the field leaves those out."""
+    spots: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.float32))
+    """(spot, x-y-brightness): the blobs of a nucleus's size, however faint."""
 
     def to_bytes(self) -> bytes:
         return archive.pack_fields(self)
@@ -55,13 +61,20 @@ class TiledField:
             image *= np.exp(illumination.evaluate(-self.shading, shape, tile.box))
         return image
 
+    def in_artefact(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Whether each of these points of the field is under an artefact."""
+        height, width = self.pixels.shape[1:]
+        rows, columns = self.artefacts.shape
+        row = np.minimum(y * (rows / height), rows - 1).astype(int)
+        column = np.minimum(x * (columns / width), columns - 1).astype(int)
+        return self.artefacts[row, column]
+
 
 def tile_field(
     field: Field, nuclei: str | None = None, flat: np.ndarray | None = None, tile_size: int = TILE_SIZE
 ) -> TiledField:
     """Measure a field and plan its tiles. `flat` is (channel, y, x) with a mean of 1, or one plane for all."""
     pixels = field.pixels
-    shape = pixels.shape[1:]
     tiled = TiledField(
         pixels=pixels if flat is None else _flatten(pixels, flat),
         channels=tuple(channel.name for channel in field.channels),
@@ -72,26 +85,53 @@ def tile_field(
         shading=np.zeros((5, 5)),
         noise=tuple(map(quality.noise_level, pixels)),
         saturation=tuple(map(quality.saturation, pixels)),
+        flattened=flat is not None,
     )
-    if flat is None:
-        tiled = replace(tiled, background=np.stack([illumination.fit_background(plane)[0] for plane in pixels]))
+    return _survey(tiled, tile_size)
 
-    tiles = plan_tiles(shape[0], shape[1], tile_size)
-    blobs = [_blobs(tiled, tile) for tile in tiles]
-    if not any(map(len, blobs)):
+
+def without_artefacts(tiled: TiledField, artefacts: np.ndarray) -> TiledField:
+    """The field measured again, outside a coarse mask of artefacts that may have misled the first survey."""
+    rows, columns = (np.arange(0, length, 1 + length // 1024) for length in tiled.pixels.shape[1:])
+    unmeasured = replace(
+        tiled, artefacts=artefacts, shading=np.zeros((5, 5)), tiles=(), diameter=None, brightness=None, focus=None
+    )
+    clear = ~unmeasured.in_artefact(columns, rows[:, None])
+    clipped = tuple(quality.saturation(plane[np.ix_(rows, columns)][clear]) for plane in tiled.pixels if clear.any())
+    return _survey(replace(unmeasured, saturation=clipped or tiled.saturation), TILE_SIZE)
+
+
+def _survey(tiled: TiledField, tile_size: int) -> TiledField:
+    """With the background, the shading, the nuclei's size and brightness, the focus, and the tiles that hold any."""
+    height, width = tiled.pixels.shape[1:]
+    hidden = tiled.artefacts if tiled.artefacts.any() else None
+    if not tiled.flattened:
+        surfaces = [illumination.fit_background(plane, hidden=hidden)[0] for plane in tiled.pixels]
+        tiled = replace(tiled, background=np.stack(surfaces))
+
+    tiles = plan_tiles(height, width, tile_size)
+    by_tile = [_blobs(tiled, tile) for tile in tiles]
+    blobs = np.concatenate(by_tile)
+    if not len(blobs):
         return tiled
-    found = typical(np.concatenate(blobs))
-    brightness = float(np.median(found["brightness"]))
-    fullest = tiles[np.argmax([len(each) for each in blobs])]
+    nuclei = typical(blobs)
+    diameter = float(np.median(nuclei["diameter"]))
+    brightness = float(np.median(nuclei["brightness"]))
+    spots = blobs[np.abs(np.log2(blobs["diameter"] / diameter)) < 0.6]
+    shading = tiled.shading
+    if not tiled.flattened:
+        shading = illumination.fit_shading(nuclei["x"], nuclei["y"], nuclei["brightness"], (height, width))
+    fullest = tiles[np.argmax([len(each) for each in by_tile])]
+    x0, y0, x1, y1 = fullest.box
+    clear = None if hidden is None else ~tiled.in_artefact(np.arange(x0, x1), np.arange(y0, y1)[:, None])
     return replace(
         tiled,
-        shading=illumination.fit_shading(found["x"], found["y"], found["brightness"], shape)
-        if flat is None
-        else tiled.shading,
-        tiles=tuple(tile for tile, each in zip(tiles, blobs, strict=True) if len(each)),
-        diameter=float(np.median(found["diameter"])),
+        shading=shading,
+        tiles=tuple(tile for tile, each in zip(tiles, by_tile, strict=True) if len(each)),
+        diameter=diameter,
         brightness=brightness,
-        focus=quality.focus(tiled.corrected(fullest, tiled.nuclei), brightness),
+        focus=quality.focus(tiled.corrected(fullest, tiled.nuclei), brightness, clear),
+        spots=np.column_stack([spots["x"], spots["y"], spots["brightness"]]),
     )
 
 
@@ -99,7 +139,7 @@ def _blobs(tiled: TiledField, tile: Tile) -> np.ndarray:
     blobs = find_blobs(tiled.corrected(tile, tiled.nuclei), tiled.noise[tiled.nuclei])
     blobs["x"] += tile.box[0]
     blobs["y"] += tile.box[1]
-    return blobs[tile.owns(blobs["x"], blobs["y"])]
+    return blobs[tile.owns(blobs["x"], blobs["y"]) & ~tiled.in_artefact(blobs["x"], blobs["y"])]
 
 
 def check_flat_field(flat: np.ndarray, pixels: np.ndarray) -> None:
