@@ -46,7 +46,7 @@ bench: .venv/dev
 	for name in speed ceiling large; do $(BENCH)/$$name.py || exit; done
 
 accuracy: .venv/dev
-	for name in accuracy detectors specimens cells tracks; do $(BENCH)/$$name.py || exit; done
+	for name in accuracy hits detectors specimens cells tracks; do $(BENCH)/$$name.py || exit; done
 
 soak: .venv/dev
 	$(BENCH)/soak.py

@@ -9,12 +9,8 @@ import numpy as np
 import pytest
 import tifffile
 
-from phenostream.assays import Recipe
-from phenostream.assays.screen.route import measure
-from phenostream.assays.screen.settings import Settings
 from phenostream.images.field import Channel, Field
 from phenostream.simulation import Phenotype, simulate_field
-from phenostream.tiling import tile_field
 
 ROOT = Path(__file__).parent.parent
 PATTERN = r"Channel(?P<channel>\d)-\d+-(?P<row>[A-P])-(?P<column>\d+)"
@@ -36,10 +32,6 @@ def missing(component):
 
 def as_field(pixels):
     return Field(pixels, (Channel("DNA"), Channel("GFP"))[: len(pixels)])
-
-
-def measured(pixels, detector="nuclei"):
-    return measure(tile_field(as_field(pixels)), Recipe("screen", Settings(detector=detector)))
 
 
 def scene(seed=0, phenotype=NORMAL, **options):

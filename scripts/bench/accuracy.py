@@ -1,6 +1,5 @@
 """The accuracy figures of docs/figures.md."""
 
-import itertools
 import tempfile
 from pathlib import Path
 
@@ -11,26 +10,14 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import phenostream
-from phenostream.assays import Recipe
-from phenostream.assays.screen.plate import Plate, choose_basis, score_field, well_row
-from phenostream.assays.screen.route import measure
-from phenostream.assays.screen.settings import Settings
-from phenostream.assays.screen.summary import baseline, well_table
 from phenostream.detection import detect_cells
 from phenostream.detection.watershed import find_nuclei
 from phenostream.features import measure_cells
-from phenostream.images.discovery import discover
 from phenostream.images.field import Channel, Field
-from phenostream.images.platemap import Well
-from phenostream.images.sources import FieldSource, read_field
-from phenostream.images.wells import well_name
 from phenostream.novelty import fit_scorer
 from phenostream.novelty.methods import METHODS
-from phenostream.records import Record
-from phenostream.simulation import Phenotype, simulate_field
 from phenostream.tiling import tile_field
 
-RECIPE = Recipe("screen", Settings())
 IMAGES = DATA / "plate" / "images"
 
 
@@ -98,43 +85,9 @@ def nuclei():
     print(f"threshold detector, nuclei F1 at IoU 0.5: {2 * matched / total:.3f}")
 
 
-def discoveries(fields, controls):
-    """Whether a plate of these measured fields, the first few marked as controls, has any q <= 0.05, and any hit."""
-    names = [well_name(*divmod(index, 12)) for index in range(len(fields))]
-    wells = {name: Well("P", name, "negative" if i < controls else "") for i, name in enumerate(names)}
-    measured = dict(zip(names, fields, strict=True))
-    plate = Plate.of("P", wells, [Record(FieldSource(n, (), "P", n), measured[n].outcome, n, "pass") for n in names])
-    basis = choose_basis(plate, measured.get, Settings(), None)
-    scores = {name: score_field(plate.records[name][0], measured[name], basis.reference) for name in names}
-    rows = [well_row(plate, name, each[np.isfinite(each)], basis) for name, each in scores.items()]
-    table = well_table(rows, {"P": baseline(basis.reference)}, 0.05)
-    return (table["q_value"] <= 0.05).any(), table["hit"].any()
-
-
-def false_discoveries():
-    def show(title, outcomes):
-        print(
-            "{}: {} plates, {} with any q <= 0.05, {} with any hit".format(title, len(outcomes), *np.sum(outcomes, 0))
-        )
-
-    inventory = discover(IMAGES, PATTERN)
-    untreated = [source for source in inventory.fields if source.well[1:] in ("01", "02")]
-    real = [measure(tile_field(read_field(source, inventory.root), "2"), RECIPE) for source in untreated]
-    splits = [[*chosen, *sorted(set(range(8)) - set(chosen))] for chosen in itertools.combinations(range(8), 4)]
-    show("real untreated wells, 4 as controls and 4 as samples", [discoveries([real[i] for i in s], 4) for s in splits])
-    rng = np.random.default_rng(1)
-    channels = (Channel("DNA"), Channel("GFP"))
-    for diameter, controls in ((11, 3), (16, 8), (23, 32)):
-        scenes = (simulate_field(rng, Phenotype(), 20 * diameter, diameter)[0] for _ in range(400))
-        pool = [measure(tile_field(Field(pixels, channels)), RECIPE) for pixels in scenes]
-        plates = [[pool[index] for index in rng.permutation(len(pool))[:96]] for _ in range(40)]
-        show(f"simulated, 96 wells, {controls} controls", [discoveries(plate, controls) for plate in plates])
-
-
 if __name__ == "__main__":
     need_data()
     with tempfile.TemporaryDirectory() as folder:
         scorers(Path(folder))
         gain_and_offset(Path(folder))
     nuclei()
-    false_discoveries()

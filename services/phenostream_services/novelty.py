@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from cachetools import LRUCache
 
+from phenostream.assays.screen.measures import DNA, rescaled, stain_gain
 from phenostream.assays.screen.reference import Reference, parse_reference
 from phenostream.assays.screen.route import Measured
 from phenostream.assays.screen.settings import Settings
@@ -39,6 +40,13 @@ def _cells(data: bytes, features: int) -> np.ndarray:
     return np.frombuffer(data, "<f4").reshape(-1, features)
 
 
+def _evenly_stained(measured: Measured, reference: Reference) -> np.ndarray:
+    if DNA not in reference.population:
+        return measured.profiles
+    gain = stain_gain(measured.outcome.population[DNA][0], reference.population[DNA].mean)
+    return rescaled(measured.profiles, measured.profile_names, {measured.outcome.nuclei: gain})
+
+
 def mount(service: Service) -> None:
     scorers: LRUCache[str, Scorer] = LRUCache(32)
     lock = threading.Lock()
@@ -48,8 +56,8 @@ def mount(service: Service) -> None:
         with suppress(NotFound):  # The run has ended, and its provisional scores are of no more use.
             reference = _reference(service.store, task.reference)
             measured = Measured.from_bytes(get(service.store, task.input))
-            if measured.profile_names == reference.scorer.names and not measured.on_border.all():
-                cells = measured.profiles[~measured.on_border]
+            if measured.profile_names == reference.scorer.names and measured.usable.any():
+                cells = _evenly_stained(measured, reference)[measured.usable]
                 scores = reference.scorer.score(cells[:: -(-len(cells) // PROVISIONAL_CELLS)])
                 task.score.cells, task.score.outliers = len(scores), int((scores > reference.cutoff).sum())
                 task.score.effect = reference.effect(scores)

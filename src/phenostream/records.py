@@ -1,6 +1,6 @@
 """How a field ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from phenostream import archive
@@ -15,7 +15,7 @@ class Outcome:
     reason: str = ""
     objects: int = 0
     whole_cells: int = 0
-    """Objects that the border does not cut."""
+    """Objects that the border does not cut and no artefact covers."""
     channels: tuple[str, ...] = ()
     nuclei: str = ""
     width: int | None = None
@@ -28,10 +28,19 @@ class Outcome:
     focus: float | None = None
     saturation: float | None = None
     interval_s: float | None = None
+    artefact: float | None = None
+    """The share of the field under lint or a bubble."""
+    background: tuple[float, ...] = ()
+    light: tuple[float, ...] = ()
+    noise: tuple[float, ...] = ()
+    """These three are `tiling.quality.exposure`, for each channel."""
+    population: dict[str, list[float]] = field(default_factory=dict)
+    """For each of a screen's measures, its median and its variance over the whole cells."""
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Outcome":
-        return cls(**{**values, "channels": tuple(values.get("channels", ()))})
+        by_channel = {name: tuple(values.get(name, ())) for name in ("channels", "background", "light", "noise")}
+        return cls(**(values | by_channel))
 
 
 @dataclass(frozen=True)
@@ -59,9 +68,13 @@ class Record:
     key: str = ""
     """Where its measurements are stored. Empty if it failed."""
     qc: str = ""
-    """`pass`, `out_of_focus` or `saturated`; empty where there is nothing to judge."""
+    """`pass`, `artefact` if a part is left out, or why all of it is; empty where there is nothing to judge."""
 
     @property
     def counts(self) -> bool:
         """Whether its number of cells, which may be none, says something about the well."""
-        return self.qc == "pass" or self.outcome.status == "empty"
+        return self.outcome.status != "failed" and self.qc in ("", "pass", "artefact")
+
+    @property
+    def is_scorable(self) -> bool:
+        return self.counts and self.outcome.status == "ok"

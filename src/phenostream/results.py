@@ -25,7 +25,7 @@ _ROW_GROUP = 32_768
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "opencv-python-headless", "scikit-image", "scikit-learn")
 _TEXT = re.compile(
     "field|file|status|reason|qc|control|treatment|unit|features|note|sample|class|role|flag|condition|other|replicate|"
-    "specimen|call|best|against|donor|measure|by|classifier|top_wells|group|Metadata_.*"
+    "specimen|call|best|against|donor|measure|by|classifier|top_wells|group|evidence|response|Metadata_.*"
 )
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
@@ -76,6 +76,8 @@ def read_table(file: IO[bytes]) -> pd.DataFrame:
     text = [column for column in columns if _TEXT.fullmatch(column)]
     blanks = {column: [""] for column in columns if column not in text}
     table = pd.read_csv(file, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks)
+    # A call that could not be made is missing, and `query` passes over it.
+    table = table.astype({call: "boolean" for call in ("hit", "toxic") if call in table and table[call].dtype != bool})
     return table.assign(**{c: table[c].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for c in text})
 
 

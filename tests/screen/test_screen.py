@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, measured, scene, write_map, write_plate
+from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, scene, write_map, write_plate
 
 import phenostream
 from phenostream import InputError
 from phenostream.simulation import Phenotype, simulate_field
 from phenostream.simulation.plates import EC50
+from plates import measured
 
 
 def hits(results):

@@ -6,7 +6,7 @@ import httpx
 import numpy as np
 import pytest
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from lab import measured, save, scene
+from lab import save, scene
 
 from phenostream.assays.screen.route import Measured
 from phenostream.client.channel import open_channel
@@ -19,6 +19,7 @@ from phenostream.v1.novelty_pb2 import FitRequest, ScoreRequest
 from phenostream.v1.novelty_pb2_grpc import NoveltyServiceStub
 from phenostream.v1.tiling_pb2 import TileRequest
 from phenostream.v1.tiling_pb2_grpc import TilingServiceStub
+from plates import measured
 
 STUBS = {
     "tiling": lambda channel: TilingServiceStub(channel).Tile,

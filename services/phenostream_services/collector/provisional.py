@@ -6,7 +6,8 @@ import threading
 from sqlalchemy import Row, select
 
 from phenostream.assays.screen import reference as normal
-from phenostream.assays.screen.plate import Plate, choose_basis, group_plates
+from phenostream.assays.screen.basis import choose_basis
+from phenostream.assays.screen.plate import Plate, group_plates
 from phenostream.assays.screen.route import Measured, detector_name
 from phenostream.novelty import Novelty
 from phenostream.v1.fields_pb2 import FieldTask
@@ -80,6 +81,8 @@ class Provisional:
                 plate, lambda key: Measured.from_bytes(get(store, key)), recipe.settings, saved, self._novelty.fit
             )
             note = basis.note
+            # If the first few controls disagree, the next ones may settle it.
+            settled = basis.reference is not None
             if basis.reference and basis.source == "controls":
                 model = normal.reference_model(basis.reference, detector_name(recipe))
                 put(store, key := f"{keys.work(run.project, run.id)}/reference-{model.digest}", model.to_bytes())

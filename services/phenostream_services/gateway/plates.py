@@ -5,12 +5,12 @@ import json
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Row, select
 
 from phenostream import results
-from phenostream.assays.screen.plate import Basis, Plate, group_plates, well_row
+from phenostream.assays.screen.plate import Plate, group_plates
+from phenostream.assays.screen.wells import counted_row
 from phenostream.images.names import natural
 from phenostream.images.plates import lay_out
 from phenostream.v1 import gateway_pb2 as api
@@ -63,8 +63,8 @@ def _provisional(ledger: Ledger, run: Row, name: str) -> list[api.Well]:
     plate = Plate(name, layout, ended[0].records if ended else {})
     wells = []
     for well in layout:
-        row = well_row(plate, well, np.empty(0), Basis(None, "none"))
-        counted = [scores[record.source.field] for record in plate.records.get(well, ()) if record.qc == "pass"]
+        row = counted_row(plate, well)
+        counted = [scores[record.source.field] for record in plate.scorable(well)]
         if cells := sum(score.cells for score in counted):
             row["outlier_fraction"] = sum(score.outliers for score in counted) / cells
             row["effect"] = sum(score.effect * score.cells for score in counted) / cells

@@ -10,25 +10,38 @@ from phenostream.cli.display import say
 if TYPE_CHECKING:
     from phenostream.results import Results
 
+_WELLS_LISTED = 8
+
 
 def _counts(line: str, summary: dict[str, Any]) -> str:
     return re.sub(r"(?<![\d,])(1 \w+)s\b", r"\1", line.format(**summary))
 
 
 def _screen(results: "Results") -> None:
-    summary = results.run["summary"]
-    quality = "" if summary["z_prime"] is None else f"; Z' {summary['z_prime']:.2f}"
-    say("{fields:,} fields, {objects:,} cells; {hits:,} of {wells:,} wells are hits".format(**summary) + quality)
-    wells = results.wells
-    for well in wells[wells["hit"]].nsmallest(5, "rank").itertuples():
-        given = well.treatment + (f" {well.dose:g} {well.unit}" if well.dose > 0 else "")
-        say(
-            f"{well.rank:4.0f}. {well.Metadata_Plate} {well.Metadata_Well}  effect {well.effect:.2f}  "
-            f"{well.outlier_fraction:4.0%} outliers  q {well.q_value:.0e}  {given}"
-        )
+    summary, wells = results.run["summary"], results.wells
+    found = "not scored"
+    if summary["hits"] is not None:
+        found = f"{summary['hits']:,} of {wells['hit'].notna().sum():,} wells are hits"
+        found += f", {summary['toxic']:,} toxic" if summary["toxic"] else ""
+        found += "" if summary["z_prime"] is None else f"; Z' {summary['z_prime']:.2f}"
+    say("{fields:,} fields, {objects:,} cells; ".format(**summary) + found)
+    for kind, called in (("hits", wells.query("hit")), ("toxic wells", wells.query("toxic and not hit"))):
+        for well in called.nsmallest(_WELLS_LISTED, "rank").itertuples():
+            say(_well(well))
+        if len(called) > _WELLS_LISTED:
+            say(f"      ...and {len(called) - _WELLS_LISTED:,} more {kind}; see wells.csv")
     for plate in results.run["plates"]:
         if plate["note"]:
             say(f"Plate {plate['plate']}: {plate['note']}", problem=True)
+        if corrected := [f"{each['measure']} ({each['pattern']})" for each in plate["corrected"]]:
+            say(f"Plate {plate['plate']}: corrected for position: {', '.join(corrected)}")
+
+
+def _well(well: Any) -> str:
+    given = well.treatment + (f" {well.dose:g} {well.unit}" if well.dose > 0 else "")
+    findings = [f"{well.evidence}  q {well.q_value:.0e}"] if well.hit else []
+    findings += [f"toxic: {well.cell_loss:.0%} fewer cells"] if well.toxic else []
+    return "  ".join([f"{well.rank:4.0f}. {well.Metadata_Plate} {well.Metadata_Well}", given.strip(), *findings])
 
 
 def _detect(results: "Results") -> None:
@@ -73,9 +86,10 @@ def run(results: "Results", out: Path) -> None:
     assays = (_screen, _detect, _fitness, _identify, _score, _dynamics)
     {each.__name__: each for each in assays}[f"_{results.run['assay']}"](results)
     fields = results.fields
-    left_out = fields[(fields["status"] != "empty") & (fields["reason"] != "")]
+    fields = fields.assign(qc=fields.get("qc", ""))
+    left_out = fields[((fields["status"] != "empty") | (fields["qc"] != "")) & (fields["reason"] != "")]
     for field in left_out.head(5).itertuples():
-        say(f"Left out {field.file}: {field.reason}", problem=True)
+        say(f"{'Flagged' if field.qc == 'artefact' else 'Left out'} {field.file}: {field.reason}", problem=True)
     if len(left_out) > 5:
         say(f"...and {len(left_out) - 5:,} more; see fields.csv", problem=True)
     for note in results.run.get("notes", ()):

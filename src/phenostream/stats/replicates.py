@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri, stdtr
 
 MOST_DEGREES = 7
 """Wells have heavier tails than a normal distribution, so more controls never make the test's tails lighter."""
+_MADS_EFFICIENCY = 0.37
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,34 @@ class Null:
         between = max(float(np.var(means, ddof=1)) - within / typical, 0.0)
         return cls(float(np.mean(means)), between, max(within, 1e-12), len(means), typical)
 
-    def p_value(self, means: np.ndarray, cells: np.ndarray) -> float:
+    @classmethod
+    def fit_robustly(cls, means: np.ndarray, cells: np.ndarray, within: float) -> "Null":
+        """From wells of which some are hits. `wells` becomes the number of clean ones that would tell as much."""
+        typical = float(np.median(cells))
+        between = max(robust_deviation(means) ** 2 - within / typical, 0.0)
+        worth = max(2, int(_MADS_EFFICIENCY * len(means)))
+        return cls(float(np.median(means)), between, max(within, 1e-12), worth, typical)
+
+    def p_value(self, means: np.ndarray, cells: np.ndarray, most_degrees: int = MOST_DEGREES) -> float:
         """One-sided, for the null that these wells are more of the same. One well is tested as a new observation."""
         variance = float(np.mean(self.between + self.within / np.minimum(cells, 2 * self.cells))) / len(means)
         variance += (self.between + self.within / self.cells) / self.wells
         t = (float(np.mean(means)) - self.mean) / variance**0.5
-        return float(stdtr(min(self.wells - 1, MOST_DEGREES), -t))
+        return float(stdtr(min(self.wells - 1, most_degrees), -t))
+
+
+def robust_deviation(values: np.ndarray) -> float:
+    """The median absolute deviation, scaled to match the standard deviation of a normal sample."""
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
+def shortest_half(values: np.ndarray) -> tuple[float, float]:
+    """A centre and a standard deviation from the half of three or more values that lie closest together."""
+    ordered = np.sort(values)
+    half = max((len(values) + 1) // 2, min(3, len(values) - 1))
+    lengths = ordered[half - 1 :] - ordered[: len(values) - half + 1]
+    first = int(lengths.argmin())
+    return float(np.median(ordered[first : first + half])), float(lengths[first]) / 1.349
 
 
 def stouffer(p_values: np.ndarray, weights: np.ndarray) -> float:

@@ -1,65 +1,85 @@
 """A screen's outliers, grouped into phenotypes."""
 
-from collections import Counter
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from phenostream.assays.screen.plate import distinguishing
 from phenostream.novelty import Scorer
-from phenostream.novelty.clusters import directions, find_clusters
+from phenostream.novelty.clusters import find_clusters
 from phenostream.records import Record
+from phenostream.stats.distances import evenly
 
-MOST_CELLS = 100_000
-"""Past this many outliers, each field gives an equal share of its own."""
 COLUMNS = ["cluster", "cells", "in_controls", "top_wells", "features"]
+_DESCRIBED_BY = 10_000
+"""Cells of a cluster, from which its features are taken."""
 
 
 @dataclass(frozen=True)
 class Clusters:
     table: pd.DataFrame
     cells: pd.DataFrame
-    typical: dict[int, list[tuple[Record, int, float]]]
-    """For each cluster, some cells as (field, row, score)."""
+    typical: dict[int, list[tuple[Record, int]]]
+    """For each cluster, some cells as (field, row)."""
 
 
 class Outliers:
-    def __init__(self, fields: int) -> None:
-        self._share = max(1, MOST_CELLS // max(fields, 1))
-        self._names: tuple[str, ...] = ()
-        self._cells: list[tuple[Record, int, float, bool]] = []
-        self._shifts: list[np.ndarray] = []
+    """Every outlier of the plates that have the first one's features. Their shifts wait in `scratch`, on disk."""
 
-    def add(
-        self, record: Record, rows: np.ndarray, scores: np.ndarray, features: np.ndarray, scorer: Scorer, control: bool
-    ) -> None:
-        rows = rows[:: -(-len(rows) // self._share)]
-        names, shifts = scorer.shifts(features[rows])
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
+        self._names: tuple[str, ...] = ()
+        self._records: list[Record] = []
+        self._in_control: list[bool] = []
+        self._rows: list[np.ndarray] = []
+
+    def add(self, record: Record, rows: np.ndarray, profiles: np.ndarray, scorer: Scorer, control: bool) -> None:
+        """`rows` are a field's outliers among its (cell, feature) `profiles`."""
+        names, shifts = scorer.shifts(profiles[rows])
         self._names = self._names or names
         if names == self._names:
-            self._cells += [(record, row, float(scores[row]), control) for row in rows.tolist()]
-            self._shifts.append(shifts.astype(np.float16))
+            self._records.append(record)
+            self._in_control.append(control)
+            self._rows.append(rows)
+            self._scratch.write(shifts.astype(np.float16).tobytes())
 
     def cluster(self, shown: int) -> Clusters:
-        shifts = np.concatenate(self._shifts).astype(np.float32) if self._cells else np.empty((0, 1), np.float32)
-        numbers, likeness = find_clusters(directions(shifts)) if self._cells else (np.empty(0, int), np.empty(0))
-        rows, typical = [], {}
-        for number in range(1, numbers.max(initial=0) + 1):
+        if not self._records:
+            cells = pd.DataFrame({"field": pd.Series(dtype=str), "object": 0, "cluster": 0, "likeness": 0.0})
+            return Clusters(pd.DataFrame(columns=COLUMNS), cells, {})
+        self._scratch.flush()
+        rows = np.concatenate(self._rows)
+        fields = np.repeat(np.arange(len(self._rows)), [len(each) for each in self._rows])
+        shifts = np.memmap(self._scratch, np.float16, "r", shape=(len(rows), len(self._names)))
+        numbers, likeness = find_clusters(shifts)
+        wells = pd.Series([f"{record.source.plate} {record.source.well}" for record in self._records])
+        described, typical = [], {}
+        for number in range(1, numbers.max() + 1):
             members = np.flatnonzero(numbers == number)
-            cells = [self._cells[index] for index in members[np.argsort(-likeness[members], kind="stable")]]
-            wells = Counter(f"{record.source.plate} {record.source.well}" for record, *_ in cells)
-            features = distinguishing(dict(zip(self._names, np.median(shifts[members], axis=0).tolist(), strict=False)))
-            rows.append(
+            in_field = pd.Series(np.bincount(fields[members], minlength=len(wells)))
+            top_wells = in_field[in_field > 0].groupby(wells, sort=False).sum().nlargest(4)
+            medians = np.median(shifts[evenly(members, _DESCRIBED_BY)].astype(np.float32), axis=0)
+            described.append(
                 {
                     "cluster": number,
-                    "cells": len(cells),
-                    "in_controls": sum(control for *_, control in cells),
-                    "top_wells": "; ".join(f"{well} ({count})" for well, count in wells.most_common(4)),
-                    "features": "; ".join(f"{name} {shift:+.1f}" for name, shift in features),
+                    "cells": len(members),
+                    "in_controls": in_field[self._in_control].sum(),
+                    "top_wells": "; ".join(f"{well} ({count})" for well, count in top_wells.items()),
+                    "features": distinguishing(dict(zip(self._names, medians.tolist(), strict=True))),
                 }
             )
-            typical[number] = [cell[:3] for cell in cells[:shown]]
-        listed = [(record.source.field, row + 1) for record, row, *_ in self._cells]
-        table = pd.DataFrame(listed, columns=["field", "object"]).assign(cluster=numbers, likeness=likeness)
-        return Clusters(pd.DataFrame(rows, columns=COLUMNS), table, typical)
+            most_alike = members[np.argsort(-likeness[members], kind="stable")[:shown]]
+            typical[number] = [(self._records[fields[cell]], int(rows[cell])) for cell in most_alike]
+        names = pd.Series([record.source.field for record in self._records]).take(fields).reset_index(drop=True)
+        cells = pd.DataFrame({"field": names, "object": rows + 1, "cluster": numbers, "likeness": likeness})
+        return Clusters(pd.DataFrame(described, columns=COLUMNS), cells, typical)
+
+
+def distinguishing(deviations: dict[str, float], count: int = 4) -> str:
+    """The most shifted features with their shifts, one from each family, since those of a family move together."""
+    families: dict[tuple[str, ...], str] = {}
+    for name, shift in sorted(deviations.items(), key=lambda each: -abs(each[1])):
+        compartment, kind, _, *rest = name.split("_")
+        families.setdefault((compartment, kind, *(rest[:1] if kind != "AreaShape" else ())), f"{name} {shift:+.1f}")
+    return "; ".join(list(families.values())[:count])

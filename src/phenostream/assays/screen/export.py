@@ -28,7 +28,9 @@ def _chosen(folder: Path, wells: pd.DataFrame, most: int) -> pd.DataFrame:
     # The most typical half of each cluster, so that its folder is mostly of one kind.
     outliers = outliers[outliers["likeness"] >= outliers.groupby("cluster")["likeness"].transform("median")]
     strange = objects.merge(outliers).assign(label=lambda rows: "cluster-" + rows["cluster"].astype(str))
-    normal = objects[objects["outlier"].eq(False)].merge(wells.loc[wells["control"] == "negative", place])
+    # Results of 0.2.0 and earlier mark a wrong control as a hit.
+    wrong = wells.get("left_out", wells["hit"])
+    normal = objects[objects["outlier"].eq(False)].merge(wells.loc[(wells["control"] == "negative") & ~wrong, place])
     groups = pd.concat([normal.assign(label="normal"), strange]).groupby("label")
     return pd.concat([rows.iloc[evenly(np.arange(len(rows)), most)] for _, rows in groups])
 

@@ -32,7 +32,7 @@ class Pick:
 def pick_cells(scored: list[tuple[Record, np.ndarray]], cutoff: float) -> Pick | None:
     if not scored:
         return None
-    record, scores = max(scored, key=lambda each: (each[0].qc == "pass", len(each[1])))
+    record, scores = max(scored, key=lambda each: (each[0].is_scorable, each[0].qc == "pass", len(each[1])))
     cells = [
         (each.key, int(row), float(values[row]))
         for each, values in scored
@@ -55,7 +55,7 @@ class Gallery:
         self._load = lru_cache(maxsize=2 * CELLS_SHOWN)(load)
 
     def draw(
-        self, wells: pd.DataFrame, clusters: dict[int, list[tuple[Record, int, float]]]
+        self, wells: pd.DataFrame, clusters: dict[int, list[tuple[Record, int]]]
     ) -> Iterator[tuple[str, dict[str, Any]]]:
         """Named `well-<row of wells>`, `controls-<plate>` and `cluster-<number>`. A plate has one brightness scale."""
         looks = {}
@@ -65,7 +65,7 @@ class Gallery:
         side = int(np.clip(768 * (96 / max(len(shown), 1)) ** 0.4, 256, 768))
         for plate, on_plate in shown.groupby("Metadata_Plate", sort=False):
             everyone = pictured[pictured["Metadata_Plate"] == plate]
-            controls = everyone[(everyone["control"] == "negative") & ~everyone["hit"] & (everyone["cells"] > 0)]
+            controls = everyone[(everyone["control"] == "negative") & ~everyone["left_out"] & (everyone["cells"] > 0)]
             usual = self._spread(plate, controls if len(controls) else everyone.sort_values("effect").head(CELLS_SHOWN))
             model = max(usual, key=lambda pick: pick.record.outcome.objects).record.outcome
             alike = [self._load(p.record.key) for p in usual if p.record.outcome.channels == model.channels]
@@ -85,7 +85,7 @@ class Gallery:
 
         for number, cells in clusters.items():
             crops = []
-            for record, row, _ in cells:
+            for record, row in cells:
                 look = looks.get(record.source.plate, look)
                 box, width = self._load(record.key).boxes[row], record.outcome.width or 1
                 crops.append(pictures.crop(self._colour(record.key, look), box, width, look))

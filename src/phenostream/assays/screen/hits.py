@@ -1,19 +1,29 @@
-"""From scored wells to hits: one false-discovery family for the whole screen."""
+"""From scored wells to hits: each is tested for outliers and for a shift of its population, in one family of tests."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from phenostream.assays.screen.measures import DENSITY, in_words, is_large, least_shift
 from phenostream.assays.screen.reference import FEWEST_CELLS_IN_A_WELL
-from phenostream.images.wells import position, row_name
-from phenostream.stats.dose_response import Curve, fit_curve
-from phenostream.stats.replicates import Null, benjamini_hochberg, stouffer, z_prime
+from phenostream.stats.replicates import Null, benjamini_hochberg, stouffer
 
 CONDITION = ["control", "treatment", "dose", "unit"]
-CURVE_COLUMNS = ["treatment", "unit", "doses", "wells", *Curve.__annotations__, "note"]
+OUTLIERS = "outliers"
+FOLD = "fold_"
+"""Before a measure's name, this gives the column of its fold change from the controls."""
+NOTABLE_DENSITY = 1.5
+"""The fold change, up or down, from which a well's density is taken into account."""
+PLATE_DEGREES = 20
+"""For the null from all of a plate's wells, which shows its tails as a few controls cannot."""
+
+Shares = TypeVar("Shares", float, np.ndarray)
+Test = dict[str, list[int]]
+"""For each plate, the rows of the wells that are replicates."""
 
 
 @dataclass(frozen=True)
@@ -21,126 +31,157 @@ class Baseline:
     """What the tests need of a scored plate."""
 
     null: Null
+    """Of a well's mean log2 score."""
     control_outliers: float
-    fitted_on: tuple[str, ...]
-    """The control wells from which `null` was estimated."""
+    fitted_on: tuple[str, ...] = ()
+    """The negative controls that are trusted."""
+    among_controls: dict[str, Null] = field(default_factory=dict)
+    among_all: dict[str, Null] = field(default_factory=dict)
+    """These two are of the populations' measures."""
+
+    def shift_p_value(self, measure: str, shifts: np.ndarray, samples: np.ndarray, sign: float) -> float:
+        """One-sided. Wells may stand out from the controls, or from the bulk of the plate, and pay for both tries."""
+        controls, bulk = self.among_controls[measure], self.among_all[measure]
+        levels = controls.mean + shifts
+        p_values = [
+            replace(null, mean=sign * null.mean).p_value(sign * levels, samples, *degrees)
+            for null, degrees in ((controls, ()), (bulk, (PLATE_DEGREES,)))
+        ]
+        return min(1.0, 2 * min(p_values))
+
+
+def has_many_outliers(fraction: Shares, lower_bound: Shares, usual: Shares) -> bool | np.ndarray:
+    return (fraction >= 2 * usual) & (lower_bound > usual)
+
+
+def densities(wells: pd.DataFrame) -> np.ndarray:
+    """Each well's cells a field, as a multiple of its controls'. NaN where that is not known."""
+    return wells.reindex(columns=[FOLD + DENSITY]).to_numpy(float)[:, 0]
+
+
+def _confounding(wells: pd.DataFrame) -> np.ndarray:
+    """The share of each well's cells that may look odd only for being crowded, isolated or beside an artefact."""
+    crowded = densities(wells) >= NOTABLE_DENSITY
+    sparse = densities(wells) <= 1 / NOTABLE_DENSITY
+    return np.select([crowded, sparse | (wells["artefact"].to_numpy() > 0)], [0.1, 0.05])
 
 
 def call_hits(wells: pd.DataFrame, baselines: dict[str, Baseline], fdr: float) -> pd.DataFrame:
-    """Add `p_value`, `q_value`, `hit` and `rank`. Replicates share their p-value and q-value."""
-    plate, well, effect, cells = (wells[c].to_numpy() for c in ("Metadata_Plate", "Metadata_Well", "effect", "cells"))
-    tests: dict[Any, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    conditions = wells[CONDITION].fillna({"dose": -1.0}).itertuples(index=False, name=None)
-    for index, (control, treatment, dose, unit) in enumerate(conditions):
-        if np.isfinite(effect[index]) and cells[index] >= FEWEST_CELLS_IN_A_WELL:
-            alone = control == "negative" or not (treatment or control)
-            tests[index if alone else (control, treatment, dose, unit)][plate[index]].append(index)
-    rows_of = {
-        name: dict(zip(well[rows], rows, strict=True)) for name, rows in wells.groupby("Metadata_Plate").indices.items()
-    }
+    """Adds `p_value`, `q_value`, `hit`, `evidence`, `toxic` and `rank`. Replicates share their p-value and q-value.
 
-    def on_plate(name: str, rows: list[int]) -> float:
-        null, controls = replace(baselines[name].null, mean=0.0), baselines[name].fitted_on
-        if well[rows[0]] not in controls:
-            return null.p_value(effect[rows], cells[rows])
-        # A control is tested against the others, allowing for its being the oddest of several (Grubbs).
-        others = [rows_of[name][other] for other in controls if other != well[rows[0]]]
-        rest = Null.fit(effect[others], cells[others], null.within)
-        return min(1.0, len(controls) * rest.p_value(effect[rows], cells[rows]))
-
-    p_values = np.array(
-        [
-            stouffer(np.array([on_plate(*each) for each in plates.items()]), np.sqrt([len(r) for r in plates.values()]))
-            for plates in tests.values()
-        ]
-    )
-    p, q = np.full((2, len(wells)), np.nan)
-    for plates, p_value, q_value in zip(tests.values(), p_values, benjamini_hochberg(p_values), strict=True):
-        for rows in plates.values():
-            p[rows], q[rows] = p_value, q_value
-
-    usual = wells["Metadata_Plate"].map({name: each.control_outliers for name, each in baselines.items()}).astype(float)
-    hit = (q <= fdr) & (wells["outlier_fraction"] >= 2 * usual) & (wells["outlier_low"] > usual) & (effect > 0)
-    order = np.lexsort((-effect, ~hit, np.isnan(q), np.isnan(effect)))
-    rank = pd.Series(np.argsort(order) + 1, index=wells.index, dtype="Int64").mask(np.isnan(effect))
-    return wells.assign(p_value=p, q_value=q, hit=hit, rank=rank)
-
-
-def pool_treatments(wells: pd.DataFrame) -> pd.DataFrame:
-    """One row for each treatment and dose. It is a hit if most of its wells are."""
-    tested = wells[wells["q_value"].notna() & (wells["control"] != "negative")]
-    pooled = (
-        tested[(tested["treatment"] != "") | (tested["control"] != "")]
-        .groupby(CONDITION, dropna=False, sort=False)
-        .agg(
-            plates=("Metadata_Plate", "nunique"),
-            wells=("cells", "size"),
-            cells=("cells", "sum"),
-            cell_loss=("cell_loss", "mean"),
-            outlier_fraction=("outlier_fraction", "mean"),
-            effect=("effect", "mean"),
-            effect_sd=("effect", "std"),
-            q_value=("q_value", "first"),
-            hit_wells=("hit", "sum"),
-        )
-        .reset_index()
-    )
-    pooled["hit"] = 2 * pooled["hit_wells"] > pooled["wells"]
-    pooled = pooled.sort_values(["hit", "effect"], ascending=False, kind="stable", ignore_index=True)
-    return pooled.assign(rank=pooled.index + 1)
-
-
-def dose_curves(wells: pd.DataFrame) -> pd.DataFrame:
-    """A curve for each treatment with enough doses. Its plates' negative controls are dose 0.
-
-    The response is `distance`. `effect` is a logarithm, and would reach its half-way point at too low a dose.
+    On a plate that has no baseline, `hit` and `toxic` are missing, not false.
     """
-    tested = wells[wells["q_value"].notna()]
-    negatives = tested[(tested["control"] == "negative") & ~tested["hit"]]
-    rows = []
-    for (treatment, unit), dosed in tested[(tested["dose"] > 0) & (tested["control"] != "negative")].groupby(
-        ["treatment", "unit"]
-    ):
-        if dosed["dose"].nunique() < 2:
-            continue
-        row = {"treatment": treatment, "unit": unit, "doses": dosed["dose"].nunique(), "wells": len(dosed)}
-        zero = negatives.loc[negatives["Metadata_Plate"].isin(dosed["Metadata_Plate"]), "distance"].to_numpy()
-        doses = np.r_[np.zeros(len(zero)), dosed["dose"]]
-        if not dosed["hit"].any():
-            row["note"] = "no dose is a hit"
-        elif (curve := fit_curve(doses, np.r_[zero, dosed["distance"]])) is None:
-            row["note"] = "too few doses"
-        elif not dosed["dose"].min() <= curve.ec50 <= dosed["dose"].max():
-            row["note"] = f"the EC50 lies {'above' if curve.ec50 > dosed['dose'].max() else 'below'} the doses tested"
-        else:
-            row |= asdict(curve) | {"note": ""}
-        rows.append(row)
-    return pd.DataFrame(rows, columns=CURVE_COLUMNS)
+    tests = _Tests(wells, baselines)
+    p_values, q_values, evidence = tests.phenotypes(fdr)
+    hit, toxic = evidence != "", tests.toxicity(fdr)
 
+    effect = wells["effect"].to_numpy()
+    strength = np.where(toxic & ~hit, wells["cell_loss"], effect)
+    too_few = wells["cells"].to_numpy() < FEWEST_CELLS_IN_A_WELL
+    order = np.lexsort((-strength, too_few & ~toxic, np.isnan(strength), ~toxic & ~hit, ~hit))
+    rank = pd.Series(np.argsort(order) + 1, wells.index, "Int64").mask(np.isnan(strength))
 
-def plate_quality(wells: pd.DataFrame) -> dict[str, Any]:
-    """Z′, and the median effect by row, column and edge among one plate's wells that are not hits."""
-    tested = wells[wells["q_value"].notna()]
-    negative, positive = (
-        tested.loc[tested["control"] == kind, "outlier_fraction"].to_numpy() for kind in ("negative", "positive")
-    )
-    quiet = tested[~tested["hit"]]
-    places = np.array([position(well) for well in wells["Metadata_Well"]]).reshape(-1, 2)
-    rows, columns = places[wells.index.get_indexer(quiet.index)].T
-    height, width = plate_format(places)
-    edge = (rows == 0) | (columns == 0) | (rows == height - 1) | (columns == width - 1)
-    effect = quiet["effect"]
-    return {
-        "shape": [height, width],
-        "z_prime": z_prime(negative, positive),
-        "control_outlier_fraction": float(negative.mean()) if len(negative) else None,
-        "row_effects": {row_name(row): value for row, value in effect.groupby(rows).median().items()},
-        "column_effects": {str(column + 1): value for column, value in effect.groupby(columns).median().items()},
-        "edge_effect": float(effect[edge].median() - effect[~edge].median()) if 0 < edge.sum() < len(edge) else None,
+    unscored = ~wells["Metadata_Plate"].isin(baselines)
+    calls = {
+        name: pd.Series(each, wells.index, "boolean").mask(unscored) for name, each in (("hit", hit), ("toxic", toxic))
     }
+    return wells.assign(p_value=p_values, q_value=q_values, evidence=evidence, rank=rank, **calls)
 
 
-def plate_format(places: np.ndarray) -> tuple[int, int]:
-    """The smallest standard plate that has these (row, column) places."""
-    formats = ((2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48), (48, 72))
-    return next(shape for shape in formats if (places < shape).all())
+class _Tests:
+    def __init__(self, wells: pd.DataFrame, baselines: dict[str, Baseline]) -> None:
+        self._wells, self._baselines = wells, baselines
+        self._cells, self._effect = wells["cells"].to_numpy(), wells["effect"].to_numpy()
+        self._shifts = {
+            column.removeprefix(FOLD): np.log2(wells[column].to_numpy(float))
+            for column in wells
+            if column.startswith(FOLD)
+        }
+        self._density = self._shifts.pop(DENSITY, np.full(len(wells), np.nan))
+        self._fields = np.maximum(wells["fields"].to_numpy(), 1)
+        usual = wells["Metadata_Plate"].map({name: each.control_outliers for name, each in baselines.items()})
+        fraction, lower_bound = wells["outlier_fraction"].to_numpy(), wells["outlier_low"].to_numpy()
+        expected = usual.to_numpy(float) + _confounding(wells)
+        self._many_outliers = has_many_outliers(fraction, lower_bound, expected) & (self._effect > 0)
+
+    def phenotypes(self, fdr: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each well's p-value and q-value, and in words the evidence that makes it a hit."""
+        is_sample = (self._wells["control"] != "negative").to_numpy()
+        tests = self._replicates(is_sample & np.isfinite(self._effect) & (self._cells >= FEWEST_CELLS_IN_A_WELL))
+        findings = [self._findings(test) for test in tests]
+        p_of_tests = np.array([min(p_value for p_value, _ in found.values()) for found in findings])
+        q_of_tests = benjamini_hochberg(p_of_tests)
+        largest_p = fdr * np.count_nonzero(q_of_tests <= fdr) / max(len(tests), 1)
+
+        p_values, q_values = np.full((2, len(self._wells)), np.nan)
+        evidence: list[list[str]] = [[] for _ in p_values]
+        for test, found, p_value, q_value in zip(tests, findings, p_of_tests, q_of_tests, strict=True):
+            p_values[_rows(test)], q_values[_rows(test)] = p_value, q_value
+            for kind, (p_of_kind, rows) in found.items():
+                for row in rows if q_value <= fdr and p_of_kind <= largest_p else ():
+                    evidence[row].append(self._in_words(kind, row))
+        return p_values, q_values, np.array(["; ".join(each) for each in evidence], object)
+
+    def toxicity(self, fdr: float) -> np.ndarray:
+        """Whether each well has lost most of its cells. These tests are a family of their own."""
+        places = zip(self._wells["Metadata_Plate"], self._wells["Metadata_Well"], strict=True)
+        trusted = {(plate, well) for plate, baseline in self._baselines.items() for well in baseline.fitted_on}
+        tests = self._replicates(np.isfinite(self._density) & [place not in trusted for place in places])
+        depleted = self._density <= -least_shift(DENSITY)
+        p_values = [
+            self._shift_p_value(test, DENSITY, self._density, self._fields, -1) if depleted[_rows(test)].any() else 1.0
+            for test in tests
+        ]
+        significant = np.zeros(len(depleted), bool)
+        for test, q_value in zip(tests, benjamini_hochberg(np.array(p_values)), strict=True):
+            significant[_rows(test)] = q_value <= fdr
+        return significant & depleted
+
+    def _replicates(self, tested: np.ndarray) -> list[Test]:
+        tests: dict[Hashable, Test] = defaultdict(lambda: defaultdict(list))
+        conditions = self._wells[["Metadata_Plate", *CONDITION]].fillna({"dose": -1.0}).itertuples(index=False)
+        for row, (plate, control, treatment, dose, unit) in enumerate(conditions):
+            if tested[row]:
+                alone = control == "negative" or not (treatment or control)
+                tests[row if alone else (control, treatment, dose, unit)][plate].append(row)
+        return list(tests.values())
+
+    def _findings(self, test: Test) -> dict[str, tuple[float, np.ndarray]]:
+        """For each kind of evidence: its p-value, and the rows in which it is large enough to matter.
+
+        The p-values are Bonferroni's: half of the error goes to the outliers, and the measures share the other half.
+        """
+        rows = _rows(test)
+        by_plate = [
+            replace(self._baselines[plate].null, mean=0.0).p_value(self._effect[some], self._cells[some])
+            for plate, some in test.items()
+        ]
+        found = {OUTLIERS: (min(1.0, 2 * _combined(test, by_plate)), rows[self._many_outliers[rows]])}
+        for measure, shifts in self._shifts.items():
+            for sign in (1, -1):
+                large = rows[is_large(measure, shifts[rows]) & (sign * shifts[rows] > 0)]
+                if len(large) and sign * np.nansum(shifts[rows]) > 0:
+                    p_value = self._shift_p_value(test, measure, shifts, self._cells, sign)
+                    found[measure] = min(1.0, 4 * len(self._shifts) * p_value), large
+        return found
+
+    def _shift_p_value(self, test: Test, measure: str, shifts: np.ndarray, samples: np.ndarray, sign: float) -> float:
+        measured = {plate: rows for plate, rows in test.items() if np.isfinite(shifts[rows]).all()}
+        by_plate = [
+            self._baselines[plate].shift_p_value(measure, shifts[rows], samples[rows], sign)
+            for plate, rows in measured.items()
+        ]
+        return _combined(measured, by_plate)
+
+    def _in_words(self, kind: str, row: int) -> str:
+        if kind == OUTLIERS:
+            return f"{OUTLIERS} {self._wells['outlier_fraction'].iloc[row]:.0%}"
+        return f"{in_words(kind)} {2 ** self._shifts[kind][row]:.2g}x"
+
+
+def _rows(test: Test) -> np.ndarray:
+    return np.concatenate(list(test.values()))
+
+
+def _combined(test: Test, p_values: list[float]) -> float:
+    return stouffer(np.array(p_values), np.sqrt([len(rows) for rows in test.values()]))

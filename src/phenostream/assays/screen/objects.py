@@ -27,6 +27,7 @@ _COLUMNS = [
     ("confidence", pa.float32()),
     *((name, pa.int32()) for name in ("x0", "y0", "x1", "y1")),
     ("on_border", pa.bool_()),
+    ("in_artefact", pa.bool_()),
     ("score", pa.float32()),
     ("outlier", pa.bool_()),
 ]
@@ -73,6 +74,7 @@ class ObjectWriter:
             np.concatenate([field.confidence for field in fields]),
             *np.concatenate([field.boxes for field in fields]).T,
             np.concatenate([field.on_border for field in fields]),
+            np.concatenate([field.in_artefact for field in fields]),
             pa.array(score, from_pandas=True),
             pa.array(np.concatenate(outliers), mask=np.isnan(score)),
             *(pa.array(column, from_pandas=True) for column in features),

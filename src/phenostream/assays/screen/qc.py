@@ -1,7 +1,7 @@
 """Which fields of a plate are fit to be scored. Each is judged beside the plate's other fields."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,30 +11,107 @@ LEAST_FOCUS = 0.8
 """As a share of the plate's median."""
 MOST_SATURATION = 0.5
 """Clipped pixels as a share of the nuclei's area, above the plate's median."""
+MOST_ARTEFACT = 0.75
+"""The share of a field."""
+_HAZE = 0.15
+"""The largest share of the cells' light that is scattered into the background, and goes when the cells do."""
+
+
+@dataclass(frozen=True)
+class _Usual:
+    """A plate's fields that have cells. Arrays have a value for each channel, in counts."""
+
+    objects: float
+    diameter: float
+    focus: float
+    least_focus: float
+    clipping: float
+    background: np.ndarray
+    darkest_background: np.ndarray
+    light: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def of(cls, outcomes: list[Outcome]) -> "_Usual":
+        sharpness = np.array([outcome.focus for outcome in outcomes if outcome.focus is not None] or [0.0])
+        focus = float(np.median(sharpness))
+        # Where sharp fields vary much, as dim or sparse ones do, only a fall well beyond that variation counts.
+        least_focus = min(LEAST_FOCUS * focus, focus - 3 * float(np.quantile(sharpness, 0.75) - focus) / 0.675)
+        backgrounds = [outcome.background for outcome in outcomes]
+        light = np.median([outcome.light for outcome in outcomes], axis=0)
+        noise = np.median([outcome.noise for outcome in outcomes], axis=0)
+        return cls(
+            objects=float(np.median([outcome.objects for outcome in outcomes])),
+            diameter=float(np.median([outcome.nucleus_diameter or 1 for outcome in outcomes])),
+            focus=focus,
+            least_focus=max(least_focus, focus / 2),
+            clipping=float(np.median([_clipping(outcome) for outcome in outcomes])),
+            background=np.median(backgrounds, axis=0),
+            darkest_background=np.min(backgrounds, axis=0) - np.maximum(2 * noise, _HAZE * light),
+            light=light,
+            noise=noise,
+        )
+
+    @property
+    def is_lit(self) -> np.ndarray:
+        """In which channels the cells cover enough of a field for their light to be measured."""
+        return self.light > 5 * self.noise
+
+    def is_depleted(self, outcome: Outcome) -> bool:
+        return outcome.objects <= self.objects / 10
 
 
 def check_plate(records: list[Record]) -> list[Record]:
+    """The records, each with its `qc`, and the reason where that is not `pass`."""
     records = _same_channels(records)
-    judged = [record.outcome for record in records if record.outcome.status == "ok"]
-    sharpness = np.array([outcome.focus for outcome in judged if outcome.focus is not None] or [0.0])
-    focus = float(np.median(sharpness))
-    # Where sharp fields vary much, as dim or sparse ones do, only a fall well beyond that variation counts.
-    least_focus = min(LEAST_FOCUS * focus, focus - 3 * float(np.quantile(sharpness, 0.75) - focus) / 0.675)
-    clipping = float(np.median([_clipping(outcome) for outcome in judged])) if judged else 0.0
+    with_cells = [record.outcome for record in records if record.outcome.status == "ok"]
+    if not with_cells:
+        return records
+    usual = _Usual.of(with_cells)
 
     def check(record: Record) -> Record:
         outcome = record.outcome
-        if outcome.status != "ok":
+        if outcome.status == "failed":
             return record
-        if outcome.focus is not None and outcome.focus < max(least_focus, focus / 2):
-            qc, reason = "out_of_focus", f"out of focus: {outcome.focus:.2f} against the plate's {focus:.2f}"
-        elif _clipping(outcome) > clipping + MOST_SATURATION:
-            qc, reason = "saturated", f"saturated: {outcome.saturation:.1%} of a channel's pixels are clipped"
-        else:
-            qc, reason = "pass", ""
-        return replace(record, qc=qc, outcome=replace(outcome, reason=reason))
+        fault = _failed_exposure(outcome, usual) or _poor_image(outcome, usual)
+        if fault:
+            return replace(record, qc=fault[0], outcome=replace(outcome, reason=fault[1]))
+        return replace(record, qc="pass") if outcome.status == "ok" else record
 
     return list(map(check, records))
+
+
+def _failed_exposure(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
+    """Faults that would pass for the loss of the cells, or of a channel's signal."""
+    if len(outcome.noise) != len(usual.noise):
+        return None
+    blank = np.flatnonzero(np.equal(outcome.noise, 0) & (usual.noise > 0))
+    if len(blank):
+        return "no_image", f"no image: every pixel of {outcome.channels[blank[0]]} is the same"
+    if not usual.is_depleted(outcome):
+        return None
+    if not outcome.objects and np.less(outcome.background, usual.darkest_background).any():
+        return "no_image", "no image: it is darker than the plate's background, as if the light was off"
+    light = np.add(outcome.background, outcome.light) - usual.background
+    if ((light > usual.light / 2) & usual.is_lit).any():
+        return "no_nuclei", "it has the light of many cells but few nuclei, so the focus or the DNA stain failed"
+    return None
+
+
+def _poor_image(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
+    if (outcome.artefact or 0) > MOST_ARTEFACT:
+        return "obscured", f"lint or a bubble covers {outcome.artefact:.0%} of it"
+    # Dying cells round up, out of the focal plane, so a few of them say nothing of the focus.
+    if outcome.status == "ok" and not (usual.is_depleted(outcome) and usual.is_lit.any()):
+        # Larger nuclei have gentler edges, in focus too. Blur enlarges them, but much less than it softens them.
+        allowance = np.clip((outcome.nucleus_diameter or 1) / usual.diameter, 1, 2) ** 0.5
+        if outcome.focus is not None and outcome.focus * allowance < usual.least_focus:
+            return "out_of_focus", f"out of focus: {outcome.focus:.2f} against the plate's {usual.focus:.2f}"
+        if _clipping(outcome) > usual.clipping + MOST_SATURATION:
+            return "saturated", f"saturated: {outcome.saturation:.1%} of a channel's pixels are clipped"
+    if outcome.artefact:
+        return "artefact", f"lint or a bubble covers {outcome.artefact:.0%} of it, and the cells there are left out"
+    return None
 
 
 def _clipping(outcome: Outcome) -> float:

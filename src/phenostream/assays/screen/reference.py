@@ -7,6 +7,7 @@ import numpy as np
 
 from phenostream.assays import Recipe
 from phenostream.assays.screen.route import detector_name
+from phenostream.assays.screen.settings import Settings
 from phenostream.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.novelty import Novelty, Scorer, fit_scorer
@@ -32,10 +33,10 @@ class Reference:
     null: Null
     """Of a well's mean log2 score."""
     cells_per_field: float
+    population: dict[str, Null] = field(default_factory=dict)
+    """Of a well's level in each of the `measures`. References saved by 0.2.0 and earlier have none."""
     held_out: dict[str, Scorer] = field(default_factory=dict)
     """For each control well, a fit without it. Not saved."""
-    excluded: tuple[str, ...] = ()
-    """Control wells that are nothing like the others, and were left out. Not saved."""
 
     def effect(self, scores: np.ndarray) -> float:
         return float(np.log2(scores.astype(np.float64)).mean()) - self.null.mean
@@ -58,44 +59,43 @@ def fit_null(scores: list[np.ndarray]) -> Null:
     return Null.fit(np.array([each.mean() for each in logs]), cells, within)
 
 
+def cross_fit(
+    names: Sequence[str],
+    controls: dict[str, np.ndarray],
+    fit: Callable[[Sequence[str], np.ndarray], Scorer],
+    folds: int,
+) -> tuple[dict[str, Scorer], dict[str, np.ndarray]]:
+    """For each of two or more wells: a scorer that did not see it, and its cells' scores by that scorer."""
+    scorers: dict[str, Scorer] = {}
+    for first in range(min(folds, len(controls))):
+        fold = list(controls)[first::folds]
+        rest = np.concatenate([cells for well, cells in controls.items() if well not in fold])
+        scorers |= dict.fromkeys(fold, fit(names, rest))
+    return scorers, {well: scorers[well].score(cells) for well, cells in controls.items()}
+
+
+def calibrate(scores: list[np.ndarray], outliers: float) -> tuple[float, Null]:
+    """The cutoff and the null, from each control well's held-out scores."""
+    return float(np.quantile(np.concatenate(scores), 1 - outliers)), fit_null(scores)
+
+
 def fit_reference(
     names: Sequence[str],
     controls: dict[str, np.ndarray],
-    method: str,
-    outliers: float,
+    settings: Settings,
     cells_per_field: float,
+    population: dict[str, Null],
     fit: Fit = fit_scorer,
 ) -> Reference:
     """`controls` maps each well to its (cell, feature) array, and must be `enough`."""
 
-    def cross_fit(wells: dict[str, np.ndarray]) -> tuple[dict[str, Scorer], dict[str, np.ndarray]]:
-        scorers: dict[str, Scorer] = {}
-        for first in range(min(FOLDS, len(wells))):
-            fold = list(wells)[first::FOLDS]
-            rest = np.concatenate([cells for well, cells in wells.items() if well not in fold])
-            scorers |= dict.fromkeys(fold, fit(method, names, rest, outliers))
-        return scorers, {well: scorers[well].score(cells) for well, cells in wells.items()}
+    def fit_cells(names: Sequence[str], cells: np.ndarray) -> Scorer:
+        return fit(settings.scorer, names, cells, settings.control_outliers)
 
-    held_out, scores = cross_fit(controls)
-    strays = _strays(scores)
-    kept = {well: cells for well, cells in controls.items() if well not in strays}
-    if len(kept) < len(controls) and enough(kept):
-        held_out, scores = cross_fit(kept)
-    return Reference(
-        scorer=fit(method, names, np.concatenate([controls[well] for well in scores]), outliers),
-        control_outliers=outliers,
-        cutoff=float(np.quantile(np.concatenate(list(scores.values())), 1 - outliers)),
-        null=fit_null(list(scores.values())),
-        cells_per_field=cells_per_field,
-        held_out=held_out,
-        excluded=tuple(well for well in controls if well not in scores),
-    )
-
-
-def _strays(scores: dict[str, np.ndarray]) -> set[str]:
-    """Wells whose median cell would be among the strangest tenth in an ordinary control well."""
-    medians, tails = np.array([np.quantile(each, [0.5, 0.9]) for each in scores.values()]).T
-    return {well for well, median in zip(scores, medians, strict=True) if median > np.median(tails)}
+    held_out, scores = cross_fit(names, controls, fit_cells, FOLDS)
+    cutoff, null = calibrate(list(scores.values()), settings.control_outliers)
+    scorer = fit_cells(names, np.concatenate(list(controls.values())))
+    return Reference(scorer, settings.control_outliers, cutoff, null, cells_per_field, population, held_out)
 
 
 def reference_model(reference: Reference, detector: str) -> Model:
@@ -108,6 +108,7 @@ def reference_model(reference: Reference, detector: str) -> Model:
         "cutoff": reference.cutoff,
         "null": asdict(reference.null),
         "cells_per_field": reference.cells_per_field,
+        "population": {measure: asdict(null) for measure, null in reference.population.items()},
     }
     return Model.of(manifest, {_ARRAYS: reference.scorer.to_bytes()})
 
@@ -122,8 +123,9 @@ def parse_reference(model: Model) -> Reference:
             cutoff=float(manifest["cutoff"]),
             null=Null(**manifest["null"]),
             cells_per_field=float(manifest["cells_per_field"]),
+            population={measure: Null(**null) for measure, null in manifest.get("population", {}).items()},
         )
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"the reference is damaged ({error})") from error
 
 

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from phenostream import archive
+from phenostream.artefacts import detect_around_artefacts
 from phenostream.assays import Recipe
 from phenostream.assays.screen import extras
-from phenostream.detection import detect_cells, learned, watershed
+from phenostream.assays.screen.measures import describe_population
+from phenostream.detection import learned, watershed
 from phenostream.detection.detector import load_detector
 from phenostream.errors import InputError
 from phenostream.images.field import Field
@@ -19,7 +21,7 @@ from phenostream.images.sources import read_flat_field
 from phenostream.models.bundle import Model, built_in
 from phenostream.records import Outcome
 from phenostream.report.previews import make_previews
-from phenostream.tiling import TiledField, tile_field
+from phenostream.tiling import TiledField, quality, tile_field
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Measured:
     boxes: np.ndarray
     confidence: np.ndarray
     on_border: np.ndarray
+    in_artefact: np.ndarray
     mask: np.ndarray
     """The bytes of the label image's TIFF file."""
     preview: np.ndarray
@@ -40,6 +43,11 @@ class Measured:
     classes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     class_confidence: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
     """These two are from `--classifier`."""
+
+    @property
+    def usable(self) -> np.ndarray:
+        """Which objects are whole cells, clear of artefacts."""
+        return ~self.on_border & ~self.in_artefact
 
     @cached_property
     def profile_names(self) -> tuple[str, ...]:
@@ -88,14 +96,20 @@ def detector_name(recipe: Recipe) -> str:
 
 def measure(tiled: TiledField, recipe: Recipe) -> Measured:
     model = detector_of(recipe)
-    cells = detect_cells(tiled, partial(learned.find_nuclei, load_detector(model)) if model else watershed.find_nuclei)
+    segment = partial(learned.find_nuclei, load_detector(model)) if model else watershed.find_nuclei
+    tiled, cells = detect_around_artefacts(tiled, segment)
+    centres = (cells.boxes[:, :2] + cells.boxes[:, 2:]) / 2
+    in_artefact = tiled.in_artefact(*centres.T)
+    usable = ~cells.on_border & ~in_artefact
+    exposures = [quality.exposure(*each, tiled.artefacts) for each in zip(tiled.pixels, tiled.noise, strict=True)]
+    background, light, noise = zip(*exposures, strict=True)
     count = len(cells.boxes)
     height, width = cells.labels.shape
     outcome = Outcome(
         status="ok" if count else "empty",
         reason="" if count else "no nuclei found",
         objects=count,
-        whole_cells=int(np.count_nonzero(~cells.on_border)),
+        whole_cells=int(np.count_nonzero(usable)),
         channels=tiled.channels,
         nuclei=tiled.channels[tiled.nuclei],
         width=width,
@@ -106,6 +120,11 @@ def measure(tiled: TiledField, recipe: Recipe) -> Measured:
         coverage=np.count_nonzero(cells.labels) / cells.labels.size,
         focus=tiled.focus,
         saturation=max(tiled.saturation),
+        artefact=float(tiled.artefacts.mean()),
+        background=background,
+        light=light,
+        noise=noise,
+        population=describe_population(tiled, cells, usable),
     )
     preview, tops = make_previews(tiled)
     names, features = cells.feature_names, cells.features
@@ -122,6 +141,7 @@ def measure(tiled: TiledField, recipe: Recipe) -> Measured:
         cells.boxes,
         cells.confidence,
         cells.on_border,
+        in_artefact,
         archive.as_array(mask_file(cells.labels)),
         preview,
         tops,

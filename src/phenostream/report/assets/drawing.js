@@ -71,9 +71,11 @@ function heatMap(wells, value, [low, high], describe, onclick) {
       class: "well", "data-well": well.Metadata_Well, cx: x, cy: y, r: step * 0.43,
       fill: known ? rampColour(share) : well.status === "not_acquired" ? "white" : "#e4e7ec",
       stroke: well.hit ? "#1c2330" : "#c5cad3", "stroke-width": well.hit ? Math.max(1.2, step / 26) : 1,
+      ...(well.artefact > 0 && { stroke: well.hit ? "#1c2330" : "#7d8797", "stroke-dasharray": step / 14 }),
     };
     svg.append(el("circle", onclick ? { ...look, onclick: () => onclick(well) } : look, el("title", {}, describe(well))));
-    const mark = well.status === "failed" ? "×" : { negative: "−", positive: "+" }[well.control];
+    const failed = well.status === "failed" || (well.status === "empty" && well.fields === 0);
+    const mark = failed ? "×" : well.toxic ? "†" : well.left_out ? "?" : { negative: "−", positive: "+" }[well.control];
     const style = `font-size:${step * 0.5}px;fill:${known && share > 0.55 ? "white" : "#1c2330"}`;
     if (mark) svg.append(el("text", { x, y: y + step * 0.17, style }, mark));
   });

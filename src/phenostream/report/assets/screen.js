@@ -21,12 +21,20 @@ const MEASURES = {
 for (const name of data.wells.columns.filter((column) => column.startsWith("fraction_"))) {
   MEASURES[name] = [`Share of ${name.slice("fraction_".length)}`, percent];
 }
+const FOLDS = data.wells.columns.filter((column) => column.startsWith("fold_"));
+const measureName = (column) =>
+  column.slice("fold_".length).replace(/^(brightness|nuclear_ratio)_(.+)/, "$2 $1").replaceAll("_", " ");
+const times = (value) => (value == null ? "–" : `${Number(value.toPrecision(2))}×`);
+for (const column of FOLDS) MEASURES[column] = [`Change in ${measureName(column)}`, times];
+const RESPONSES = { distance: "Distance (controls = 1)", cell_loss: "Share of cells lost" };
 let chosen = ranked[0] || wells[0];
 
 const dose = (row) => (row.dose ? `${short(row.dose)} ${row.unit}`.trim() : "");
 const given = (row) => [row.treatment || (row.control && `${row.control} control`), dose(row)].filter(Boolean).join(", ");
 const place = (well) => (plates.length > 1 ? `${well.Metadata_Plate} ` : "") + well.Metadata_Well;
-const verdict = (row) => (row.hit ? el("span", { class: "hit" }, "hit") : "");
+const verdict = (row) => 
+  el("span", { class: "hit" }, [row.hit && "hit", row.toxic && "toxic", row.left_out && "left out"].filter(Boolean).join(", "));
+const finding = (row) => row.evidence || (row.reason || "").split(/[:;]/)[0].replace(/^(toxic|left out).*/, "");
 const sameCondition = (a, b) => ["control", "treatment", "dose", "unit"].every((name) => a[name] === b[name]);
 
 function choose(well) {
@@ -44,11 +52,12 @@ function showPlate() {
   const [least, most] = values.length ? extent(values) : [0, 1];
   // A plate with no hits must look flat, not have its noise stretched over the whole scale.
   const range = { effect: [0, Math.max(most, 0.5)], outlier_fraction: [0, 1], cell_loss: [0, 1] }[measure] || [least, most];
+  if (FOLDS.includes(measure)) range.splice(0, 2, Math.min(least, 0.67), Math.max(most, 1.5));
   const describe = (well) =>
     `${well.Metadata_Well} ${given(well)}\n${well[measure] == null ? well.status : `${title} ${format(well[measure])}`}`;
   const here = wells.filter((well) => well.Metadata_Plate === chosen.Metadata_Plate);
   fill($("heatmap"), heatMap(here, (well) => well[measure], range, describe, choose));
-  const marks = ["dark ring: hit", "− + controls", "× failed", "grey: no value", "white: not acquired"];
+  const marks = ["dark ring: hit", "† toxic", "− + controls", "? control left out", "× failed", "dashed ring: artefact", "grey: no value", "white: not acquired"];
   fill($("scale"), colourScale(range, format), marks.map((mark) => el("span", {}, mark)));
   showQuality();
 }
@@ -67,6 +76,7 @@ function showWell() {
   const controls = stored(`controls-${well.Metadata_Plate}`);
   const interval = well.outlier_low == null ? "" : ` (${percent(well.outlier_low)}–${percent(well.outlier_high)})`;
   const shifts = well.features ? well.features.split("; ").map((text) => text.split(" ")) : [];
+  const folds = FOLDS.filter((column) => well[column] != null);
   const zoom = (event) => event.target.classList.toggle("large");
   fill($("well"),
     el("h2", {}, [place(well), given(well)].filter(Boolean).join(" · "), " ", verdict(well)),
@@ -74,6 +84,7 @@ function showWell() {
       ["Rank", whole(well.rank)], ["Effect", fixed(well.effect)], ["Outliers", percent(well.outlier_fraction) + interval],
       ["q", chance(well.q_value)], ["Cells", whole(well.cells)], ["Cell loss", percent(well.cell_loss)],
     ])),
+    well.evidence ? el("p", {}, el("b", {}, "A hit because of: "), well.evidence) : null,
     (well.reason || well.status !== "ok") && el("p", { class: "warning" }, well.reason || well.status.replace("_", " ")),
     picture ? [
       el("img", { class: "field", src: picture.field, alt: `Field of well ${well.Metadata_Well}`, onclick: zoom }),
@@ -84,8 +95,12 @@ function showWell() {
     cellStrip("Strangest cells, with their scores", picture),
     picture && cellStrip("Typical negative controls", controls),
     shifts.length > 0 && [
-      el("h3", {}, "What differs in its outlier cells"),
+      el("h3", {}, "The features that differ most"),
       table({ Feature: ([name]) => name.replaceAll("_", " "), "Control SDs": ([, shift]) => shift }, shifts),
+    ],
+    folds.length > 0 && [
+      el("h3", {}, "Its typical cell and density, against the controls"),
+      el("dl", {}, figures(folds.map((column) => [measureName(column), times(well[column])]))),
     ]);
 }
 
@@ -109,10 +124,10 @@ function showHits() {
     Rank: (row) => row.rank,
     ...(pooled ? { Treatment: given, "Hit wells": (row) => `${row.hit_wells} of ${row.wells}` } : { Well: place, Treatment: given }),
     Effect: (row) => fixed(row.effect), Outliers: (row) => percent(row.outlier_fraction),
-    "Cell loss": (row) => percent(row.cell_loss), q: (row) => chance(row.q_value), "": verdict,
+    "Cell loss": (row) => percent(row.cell_loss), q: (row) => chance(row.q_value), "": verdict, Why: finding,
   };
   fill($("hits"),
-    table(columns, rows.slice(0, MOST_ROWS), (row) => choose(pooled ? ranked.find((well) => sameCondition(well, row)) : row)),
+    summary.hits == null ? el("p", {}, "Nothing is ranked, since no plate was scored.") : table(columns, rows.slice(0, MOST_ROWS), (row) => choose(pooled ? ranked.find((well) => sameCondition(well, row)) : row)),
     rows.length > MOST_ROWS && el("p", {}, `The first ${MOST_ROWS} of ${whole(rows.length)}. Search to find the others.`));
   const shown = curves.filter((curve) => curve.treatment.toLowerCase().includes(words));
   shown.sort((a, b) => (a.ec50 ?? Infinity) - (b.ec50 ?? Infinity) || 0);
@@ -122,17 +137,20 @@ function showHits() {
 }
 
 function doseCurve(curve) {
-  const dosed = ranked.filter((w) => w.treatment === curve.treatment && w.unit === curve.unit && w.dose > 0 && w.q_value != null);
+  const dosed = ranked.filter((w) => w.treatment === curve.treatment && w.unit === curve.unit && w.dose > 0 && (w.q_value != null || w.toxic));
   const used = new Set(dosed.map((well) => well.Metadata_Plate));
-  const zeros = ranked.filter((well) => well.control === "negative" && used.has(well.Metadata_Plate)).slice(0, 200);
+  const zeros = ranked.filter((well) => well.control === "negative" && !well.left_out && used.has(well.Metadata_Plate)).slice(0, 200);
   const [first, last] = extent(dosed.map((well) => Math.log10(well.dose)));
   const gap = (last - first) / 6;
-  const [low, high] = extent([1, 1.5, ...[...dosed, ...zeros].map((well) => well.distance)]);
+  const ofCounts = curve.response === "cell_loss";
+  const isFitted = (well) => ofCounts || well.hit || !well.toxic;
+  const fitted = [...zeros, ...dosed].filter(isFitted);
+  const [low, high] = extent([...(ofCounts ? [0, 1] : [1, 1.5]), ...fitted.map((well) => well[curve.response])]);
   const decades = [];
   for (let power = Math.ceil(first - 0.05); power <= last; power++) decades.push([power, short(10 ** power)]);
   const ticks = decades.length > 1 ? decades : [first, last].map((at) => [at, short(10 ** at)]);
-  const { svg, x, y } = chart([first - 1.3 * gap, last + 0.3 * gap], [low - high / 20, high * 1.05], [[first - gap, "0"], ...ticks],
-    curve.unit ? `Dose (${curve.unit})` : "Dose", "Distance (controls = 1)", 180);
+  const { svg, x, y } = chart([first - 1.3 * gap, last + 0.3 * gap], [low - high / 20, high * 1.15], [[first - gap, "0"], ...ticks],
+    curve.unit ? `Dose (${curve.unit})` : "Dose", RESPONSES[curve.response] || `Change in ${measureName(curve.response)}`, 180);
   if (curve.ec50 != null) {
     const points = Array.from({ length: 61 }, (_, i) => first + ((last - first) * i) / 60).map((at) =>
       `${x(at)},${y(curve.bottom + (curve.top - curve.bottom) / (1 + (curve.ec50 / 10 ** at) ** curve.hill))}`);
@@ -142,12 +160,16 @@ function doseCurve(curve) {
   }
   for (const well of [...zeros, ...dosed]) {
     const at = well.control === "negative" ? first - gap : Math.log10(well.dose);
-    const look = { cx: x(at), cy: y(well.distance), r: 3.5, fill: well.hit ? "#d9541e" : "#7d8797", opacity: 0.75, cursor: "pointer" };
+    // A well with too few cells to place on the curve is drawn above it.
+    const height = isFitted(well) ? well[curve.response] : high * 1.1;
+    const colour = well.toxic ? "#1c2330" : well.hit ? "#d9541e" : "#7d8797";
+    const look = { cx: x(at), cy: y(height), r: 3.5, fill: colour, opacity: 0.75, cursor: "pointer" };
     svg.append(el("circle", { ...look, onclick: () => choose(well) }, el("title", {}, place(well))));
   }
   const range = `95% interval ${short(curve.ec50_low)} to ${curve.ec50_high == null ? "∞" : short(curve.ec50_high)}`;
   const caption = curve.ec50 == null ? curve.note : `EC50 ${`${short(curve.ec50)} ${curve.unit}`.trim()} (${range})`;
-  return el("figure", {}, el("figcaption", {}, el("b", {}, curve.treatment), ` ${caption}`), svg);
+  const toxic = curve.toxic_from == null ? "" : `; toxic from ${dose({ ...curve, dose: curve.toxic_from })} (black points)`;
+  return el("figure", {}, el("figcaption", {}, el("b", {}, curve.treatment), ` ${caption}${toxic}`), svg);
 }
 
 function positionChart(effects, title) {
@@ -173,9 +195,13 @@ function showQuality() {
       "Control wells": (p) => p.control_wells, "Control outliers": (p) => percent(p.control_outlier_fraction),
       "Edge effect": (p) => fixed(p.edge_effect),
     }, plates)),
-    el("h3", {}, `Row and column effects on ${plate.plate}, among wells that are not hits`),
+    plate.corrected.length > 0 && [
+      el("h3", {}, `Position effects that were corrected on ${plate.plate}`),
+      table({ Measure: (each) => each.measure, Pattern: (each) => each.pattern, "Across the plate": (each) => times(each.fold) }, plate.corrected),
+    ],
+    el("h3", {}, `Row and column effects that remain on ${plate.plate}, among wells that are not hits`),
     el("div", { class: "charts" }, positionChart(plate.row_effects, "Row"), positionChart(plate.column_effects, "Column")),
-    listing("Fields that are empty, failed or left out", data.problems,
+    listing("Fields that are empty, failed, flagged or left out", data.problems,
       table({ Well: place, File: (field) => field.file, Why: (field) => field.reason }, problems)),
     listing("Features dropped for having no spread", plate.constant_features.length, plate.constant_features.join(", ")),
     listing("Files not used", unused.length, table({ File: ([file]) => file, Why: ([, why]) => why }, unused.slice(0, 500))));
@@ -186,7 +212,8 @@ function start() {
   $("title").textContent = title;
   document.title = `${title} · Phenostream screen`;
   fill($("figures"), figures([
-    ["Hits", `${whole(summary.hits)} of ${whole(summary.wells)} wells`], ["Cells", whole(summary.objects)],
+    ["Hits", summary.hits == null ? "not scored" : `${whole(summary.hits)} of ${whole(wells.filter((well) => well.hit != null).length)} wells`],
+    ["Toxic", whole(summary.toxic)], ["Cells", whole(summary.objects)],
     ["Fields", whole(summary.fields)], ["Left out", whole(summary.failed_fields + summary.qc_failed_fields)],
     [plates.length > 1 ? "Median Z′" : "Z′", fixed(summary.z_prime)],
   ]));
@@ -196,8 +223,8 @@ function start() {
   if (scored) $("method").textContent =
     `Each cell's score is its distance (${scored.scorer}) from the negative controls. The cutoff makes outliers of ` +
     `${percent(scored.control_outliers)} of control cells that the fit did not see. Effect is a well's mean log2 score above the ` +
-    `controls', so 1 is twice as far. A hit has q ≤ ${settings.fdr}, with wells as the replicates, and at least twice the ` +
-    "controls' share of outliers. All pictures of a plate share one brightness scale.";
+    `controls', so 1 is twice as far. A hit has q ≤ ${settings.fdr}, with wells as the replicates, and either at least twice the ` +
+    "controls' share of outliers or a large change in its typical cell. A toxic well has lost most of its cells. All pictures of a plate share one brightness scale.";
   fill($("plate"), plates.map((plate) => el("option", { value: plate.plate }, plate.plate)));
   $("plate").hidden = plates.length < 2;
   fill($("measure"), Object.entries(MEASURES).map(([value, [name]]) => el("option", { value }, name)));

@@ -1,0 +1,73 @@
+"""What `run.json` says of each plate: how it was scored, and how good it is."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phenostream.assays.screen.measures import in_words
+from phenostream.assays.screen.position import FEWEST_UNRELATED, on_edge, places_of, plate_format
+from phenostream.assays.screen.reference import FEWEST_CELLS_IN_A_WELL
+from phenostream.assays.screen.scoring import ScoredPlate
+from phenostream.images.wells import row_name
+from phenostream.stats.replicates import z_prime
+
+
+def describe_scoring(scored: ScoredPlate) -> dict[str, Any]:
+    plate, basis, reference = scored.plate, scored.basis, scored.basis.reference
+    trends = {in_words(measure): trend for measure, trend in basis.populations.trends.items()}
+    trends |= {"score": scored.trend} if scored.trend else {}
+    return {
+        "plate": plate.name,
+        "scored_against": basis.source,
+        "note": basis.note if any(map(plate.cells, plate.records)) else "not scored: no cells were found",
+        "scorer": reference and reference.scorer.method,
+        "cutoff": reference and reference.cutoff,
+        "control_outliers": reference and reference.control_outliers,
+        "control_wells": len(basis.controls),
+        "constant_features": reference.scorer.constant_features if reference else [],
+        "corrected": [
+            {"measure": measure, "pattern": ", ".join(trend.terms), "fold": round(float(2 ** np.ptp(trend.offsets)), 3)}
+            for measure, trend in trends.items()
+            if trend.terms and reference
+        ],
+    }
+
+
+def plate_quality(wells: pd.DataFrame, note: str) -> dict[str, Any]:
+    """Z′, the median effect by row, column and edge among wells that are not hits, and the plate's whole `note`."""
+    places = places_of(list(wells["Metadata_Well"]))
+    sound = wells["effect"].notna() & (wells["cells"] >= FEWEST_CELLS_IN_A_WELL) & ~wells["left_out"]
+    negative, positive = (
+        wells.loc[sound & (wells["control"] == kind), "outlier_fraction"].to_numpy()
+        for kind in ("negative", "positive")
+    )
+    quiet = (sound & ~wells["hit"].fillna(False)).to_numpy(bool)
+    rows, columns = places[quiet].T
+    edge, effect = on_edge(places)[quiet], wells.loc[quiet, "effect"]
+    return {
+        "note": "; ".join(filter(None, (note, _on_controls(wells)))),
+        "left_out_controls": wells.loc[wells["left_out"], "Metadata_Well"].tolist(),
+        "shape": list(plate_format(places)),
+        "z_prime": z_prime(negative, positive),
+        "control_outlier_fraction": float(negative.mean()) if len(negative) else None,
+        "row_effects": {row_name(row): value for row, value in effect.groupby(rows).median().items()},
+        "column_effects": {str(column + 1): value for column, value in effect.groupby(columns).median().items()},
+        "edge_effect": float(effect[edge].median() - effect[~edge].median()) if 0 < edge.sum() < len(edge) else None,
+    }
+
+
+def _on_controls(wells: pd.DataFrame) -> str:
+    positives, samples = (wells[wells["control"] == role] for role in ("positive", ""))
+    if positives["left_out"].any():
+        listed = ", ".join(positives.loc[positives["left_out"], "Metadata_Well"])
+        return f"positive controls left out of Z', being no hits: {listed}"
+    if positives["q_value"].notna().any() and not (positives["hit"] | positives["toxic"]).any():
+        return "none of its positive controls is a hit, so the assay may have failed"
+    if (
+        positives.empty
+        and samples["treatment"].nunique() >= FEWEST_UNRELATED
+        and samples["hit"].fillna(False).mean() > 2 / 3
+    ):
+        return "most treatments are hits, so check that the negative controls are what the map says"
+    return ""
