@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlparse
 
 from phenostream.errors import InputError
 from phenostream.images.names import Name
-from phenostream.images.sheets import heading, read_sheets
+from phenostream.images.sheets import first_rows, heading, read_sheets, rows_below
 from phenostream.images.wells import parse_well, well_at
 
 _COLUMN = re.compile(r"(?:Image_)?(FileName|PathName|URL)_(.+)", re.IGNORECASE)
@@ -22,14 +22,13 @@ _METADATA = {
 def read_loaddata(path: Path) -> list[tuple[str, Name]]:
     """Each file, relative to the table's folder, with what the table says of it."""
     try:
-        rows = next(read_sheets(path))[1]
-        top = next((i for i, row in enumerate(rows[:100]) if any(map(_COLUMN.fullmatch, row))), None)
+        rows = next((rows for _, rows in read_sheets(path)), {})
+        top = next((i for i, row in first_rows(rows).items() if any(map(_COLUMN.fullmatch, row))), None)
         if top is None:
             raise InputError("not a LoadData table: it has no Image_FileName_<channel> column")
         return [
             named
-            for number, row in enumerate(rows[top + 1 :], top + 2)
-            if any(row) and row != rows[top]
+            for number, row in rows_below(rows, top).items()
             for named in _row(dict(zip(rows[top], row, strict=False)), number, path.parent)
         ]
     except InputError as error:

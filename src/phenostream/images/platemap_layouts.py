@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from phenostream.errors import InputError
-from phenostream.images.sheets import Rows, heading
+from phenostream.images.sheets import Rows, first_rows, heading, rows_below
 from phenostream.images.wells import parse_well, row_index, well_at
 
 # For each role, the titles that mean it, best first.
@@ -36,12 +36,12 @@ class Entry:
 
 def find_entries(rows: Rows) -> list[Entry]:
     """Empty if the rows hold neither layout."""
-    for number, row in enumerate(rows[:100]):
+    for number, row in first_rows(rows).items():
         if _grid_columns(row):
             return _grids(rows)
         columns = _columns(row)
         if len(set(filter(None, row))) > 1 and ("well" in columns or {"row", "column"} <= columns.keys()):
-            below = next((later for later in rows[number + 1 :] if any(later)), [])
+            below = next((later for line, later in rows.items() if line > number), [])
             if not {"well", "row"} & _columns(below).keys():
                 return _list(rows, number, columns)
     return []
@@ -53,7 +53,7 @@ def _role(title: str) -> tuple[str, int] | None:
 
 
 def _columns(header: list[str]) -> dict[str, int]:
-    ranked = sorted((role, index) for index, title in enumerate(header) if (role := _role(title)))
+    ranked = sorted((role, index) for index, title in enumerate(header) if title and (role := _role(title)))
     return {role: index for (role, _), index in reversed(ranked)}
 
 
@@ -66,12 +66,13 @@ def _list(rows: Rows, top: int, columns: dict[str, int]) -> list[Entry]:
     header = rows[top]
     for index in columns.values():
         if [title.casefold() for title in header].count(header[index].casefold()) > 1:
-            raise InputError(f"line {top + 1}: there are two columns called {header[index]!r}")
+            raise InputError(f"line {top}: there are two columns called {header[index]!r}")
     others = {index: title for index, title in enumerate(header) if title and index not in columns.values()}
     unit = _unit(header[columns["dose"]]) if "dose" in columns else ""
     entries = []
-    for number, row in enumerate(rows[top + 1 :], top + 2):
-        if not any(row) or row == header or row[0].startswith("#"):
+    last_well = next((number for number, row in reversed(rows.items()) if any(map(parse_well, filter(None, row)))), 0)
+    for number, row in rows_below(rows, top).items():
+        if row[0].startswith("#"):
             continue
         if any(row[len(header) :]):
             raise InputError(f"line {number}: it has more cells than the header; put quotes around text with a comma")
@@ -80,10 +81,10 @@ def _list(rows: Rows, top: int, columns: dict[str, int]) -> list[Entry]:
         place = roles["well"] if "well" in roles else f"{roles['row']} {roles['column']}".strip()
         well = parse_well(place) if "well" in roles else well_at(roles["row"], roles["column"].removesuffix(".0"))
         if well is None:
-            if number == top + 2 and not place and not roles.get("control"):  # Units, on a line under the titles.
+            if number == top + 1 and not place and not roles.get("control"):  # Units, on a line under the titles.
                 unit = roles.get("dose", "").strip("()[]") or unit
                 continue
-            if _is_footer(row, place, rows[number:]):
+            if number >= last_well and _is_footer(row, place):
                 continue
             raise InputError(f"line {number}: {place!r} is not a well, such as A01")
         roles["unit"] = roles.get("unit") or unit
@@ -91,11 +92,12 @@ def _list(rows: Rows, top: int, columns: dict[str, int]) -> list[Entry]:
     return entries
 
 
-def _is_footer(row: list[str], place: str, below: Rows) -> bool:
+def _is_footer(row: list[str], place: str) -> bool:
     """A total or a note under the table, as against a well that was mistyped."""
-    if any(parse_well(cell) for later in below for cell in later) or re.fullmatch(r"\w{0,3}\d+\w?", place):
+    if re.fullmatch(r"\w{0,3}\d+\w?", place):
         return False
-    return sum(map(bool, row)) == 1 or any(cell.lower().startswith(("total", "sum")) for cell in row)
+    texts = set(filter(None, row))  # A merged note is the same text in each of its cells.
+    return len(texts) == 1 or any(text.lower().startswith(("total", "sum")) for text in texts)
 
 
 def _grid_columns(row: list[str]) -> dict[int, str]:
@@ -113,7 +115,7 @@ def _grids(rows: Rows) -> list[Entry]:
     grids: dict[str, set[str]] = defaultdict(set)
     columns: dict[int, str] = {}
     above = plate = title = role = ""
-    for number, row in enumerate(rows, 1):
+    for number, row in rows.items():
         if numbers := _grid_columns(row):
             columns, left = numbers, min(numbers) - 1
             title = next((text for text in (row[left], above) if _kind(text)), "")
@@ -128,7 +130,7 @@ def _grids(rows: Rows) -> list[Entry]:
                     entry.roles[role] = row[index]
                     if role == "dose":
                         entry.where, entry.roles["unit"] = f"line {number}", _unit(title)
-        elif any(row):
+        else:
             above = " ".join(dict.fromkeys(filter(None, row)))
             if named := re.fullmatch(r"(?:plate|barcode) ?: ?(.+)", above, re.IGNORECASE):
                 plate = named[1]

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -12,9 +11,9 @@ from unicodedata import normalize
 from phenostream.errors import InputError
 
 MOST_BYTES = 256 * 2**20
-MOST_CELLS = 30_000_000
 
-Rows = list[list[str]]
+Rows = dict[int, list[str]]
+"""The rows that are not blank, in order, by their line numbers."""
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, Rows]]:
@@ -23,7 +22,9 @@ def read_sheets(path: Path) -> Iterator[tuple[str, Rows]]:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"the file is larger than the limit of {MOST_BYTES >> 20} MB")
         if path.suffix.lower() in (".xlsx", ".xlsm"):
-            yield from _workbook(path)
+            from phenostream.images.worksheets import read_tables  # openpyxl is slow to load.
+
+            yield from read_tables(path, MOST_BYTES)
         elif path.suffix.lower() in (".xls", ".ods", ".numbers"):
             raise InputError("this kind of spreadsheet is not read; save it as xlsx or CSV UTF-8")
         else:
@@ -59,31 +60,18 @@ def _delimited(text: str) -> Rows:
     *rows, last = parse(max(",;\t|", key=width))
     if last != ["end"]:
         raise InputError(f"line {len(rows) + 1}: a quotation mark is never closed")
-    return [[cell.strip() for cell in row] for row in rows]
+    stripped = ([cell.strip() for cell in row] for row in rows)
+    return {number: row for number, row in enumerate(stripped, 1) if any(row)}
 
 
-def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:
-    import openpyxl
+def first_rows(rows: Rows) -> Rows:
+    """Those among which a header is looked for."""
+    return dict(islice(rows.items(), 100))
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
-                raise InputError(f"the workbook unpacks to more than the limit of {MOST_BYTES >> 20} MB")
-        book = openpyxl.load_workbook(path, data_only=True)
-    except (InputError, OSError):
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
-        raise InputError(f"cannot be read as a workbook ({error})") from error
-    for sheet in book.worksheets:
-        if sheet.sheet_state != "visible":
-            continue
-        if sheet.max_row * sheet.max_column > MOST_CELLS:
-            raise InputError(f"sheet {sheet.title} spans more than the limit of {MOST_CELLS:,} cells")
-        rows = [["" if cell is None else str(cell).strip() for cell in row] for row in sheet.values]
-        for merged in sheet.merged_cells.ranges:
-            for row, column in merged.cells:
-                rows[row - 1][column - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-        yield sheet.title, rows
+
+def rows_below(rows: Rows, top: int) -> Rows:
+    """The rows under the header at line `top`, less any that repeat it."""
+    return {number: row for number, row in rows.items() if number > top and row != rows[top]}
 
 
 def read_records(path: Path, titles: dict[str, str], *enough: tuple[str, ...]) -> list[tuple[str, dict[str, str]]]:
@@ -93,7 +81,7 @@ def read_records(path: Path, titles: dict[str, str], *enough: tuple[str, ...]) -
     """
     try:
         for _, rows in read_sheets(path):
-            for top, header in enumerate(rows[:100]):
+            for top, header in first_rows(rows).items():
                 headings = list(map(heading, header))
                 found = {role: [word for word in words.split() if word in headings] for role, words in titles.items()}
                 if any(all(map(found.get, roles)) for roles in enough) and sum(map(bool, header)) > 1:
@@ -106,12 +94,12 @@ def read_records(path: Path, titles: dict[str, str], *enough: tuple[str, ...]) -
 def _records(path: Path, rows: Rows, top: int, words: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
     headings = list(map(heading, rows[top]))
     if twice := [word for word in words.values() if headings.count(word) > 1]:
-        raise InputError(f"line {top + 1}: there are two columns called {twice[0]!r}")
+        raise InputError(f"line {top}: there are two columns called {twice[0]!r}")
     records = []
-    for number, row in enumerate(rows[top + 1 :], top + 2):
+    for number, row in rows_below(rows, top).items():
         if any(row[len(headings) :]):
             raise InputError(f"line {number}: it has more cells than the header; put quotes around text with a comma")
-        if any(row) and row != rows[top] and not row[0].startswith("#"):
+        if not row[0].startswith("#"):
             cells = dict(zip(headings, row, strict=False))
             records.append((f"{path.name}, line {number}", {role: cells.get(word, "") for role, word in words.items()}))
     return records
