@@ -1,15 +1,19 @@
 """Sample sheets: which images belong together, and to what condition and biological replicate."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from phenostream.assays.sample_files import match_rows, row_key
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.sheets import read_records, spelling
 
 _TITLES = {
     "file": "file filename image imagename picture folder path",
+    "folder": "folder directory",
     "sample": "sample sampleid samplename population",
     "condition": "condition treatment group strain",
     "replicate": "replicate biologicalreplicate rep",
@@ -18,6 +22,7 @@ _TITLES = {
 }
 _DESIGN = {
     "file": f"movie video {_TITLES['file']}",
+    "folder": _TITLES["folder"],
     "sample": _TITLES["sample"],
     "condition": f"{_TITLES['condition']} infection",
     "replicate": f"donor donorid patient subject {_TITLES['replicate']}",
@@ -43,8 +48,16 @@ Sheet = dict[str, Sample]
 """By the file or folder that a row names."""
 
 
-def _key(path: str) -> str:
-    return PurePosixPath(path.replace("\\", "/")).as_posix().casefold().strip("/")
+@dataclass(frozen=True)
+class Assignment:
+    samples: dict[str, Sample]
+    """By the image's or the movie's name. Those that the sheet leaves out are absent."""
+    doubt: str = ""
+    """Why a row is ambiguous. What it may name is in no sample."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"A row of the sample sheet is not used: {self.doubt}."] if self.doubt else []
 
 
 def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
@@ -57,7 +70,7 @@ def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
     sheet: Sheet = {}
     samples: dict[str, Sample] = {}
     spellings: dict[str, str] = {}
-    for where, row in rows:
+    for where, row in _with_folders(rows):
         file = row.get("file", row.get("sample", ""))
         if not file or not row.get("sample", file):
             raise InputError(f"{where}: it names no {'sample' if file else 'file'}")
@@ -72,9 +85,20 @@ def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
         sample = replace(sample, control=_is_control(where, row))
         if samples.setdefault(name, sample) != sample:
             raise InputError(f"{where}: the sample {name!r} is described differently above; give each its own name")
-        if sheet.setdefault(_key(file), sample) != sample:
+        if sheet.setdefault(row_key(file), sample) != sample:
             raise InputError(f"{where}: {file} is in two samples")
     return sheet
+
+
+def _with_folders(rows: list[tuple[str, dict[str, str]]]) -> list[tuple[str, dict[str, str]]]:
+    """Where a column of folders tells files of one name apart, each file is given its folder."""
+    places = {(row["folder"], row["file"]) for _, row in rows if row.get("folder") and row.get("file")}
+    if max(Counter(file for _, file in places).values(), default=0) < 2:
+        return rows
+    return [
+        (where, row | {"file": f"{row['folder']}/{row['file']}"} if row["folder"] and row["file"] else row)
+        for where, row in rows
+    ]
 
 
 def read_design(path: Path | None) -> Sheet:
@@ -103,11 +127,6 @@ def _is_control(where: str, row: dict[str, str]) -> bool:
     return mark in _YES or (mark == condition and mark not in _NO)
 
 
-def check_named(inventory: Inventory, sheet: Sheet) -> None:
-    if sheet and not any(sample_of(field.file, sheet) for field in inventory.fields):
-        raise InputError(f"--samples names none of the images, such as {inventory.fields[0].file}")
-
-
 def _number(where: str, role: str, text: str) -> float | None:
     if text.lower() in ("", "-", "na", "n/a", "nan"):
         return None
@@ -116,10 +135,25 @@ def _number(where: str, role: str, text: str) -> float | None:
     return float(match[1].replace(",", ".") + (match[2] or "")) / (100 if match[3] else 1)
 
 
+def assign_samples(files: Mapping[str, str], sheet: Sheet) -> Assignment:
+    """`files` gives, for each image or movie of a run, its (first) file relative to the images' folder."""
+    rows, doubt = match_rows(sheet, files) if sheet else ({}, "")
+    return Assignment({name: sheet[key] for name, key in rows.items()}, doubt)
+
+
+def check_assigned(files: Mapping[str, str], sheet: Sheet, what: str) -> None:
+    """Raises `InputError` if a row is ambiguous, or if the sheet names none of the images or movies (`what`)."""
+    assignment = assign_samples(files, sheet)
+    if assignment.doubt:
+        raise InputError(f"--samples: {assignment.doubt}")
+    if sheet and not assignment.samples:
+        raise InputError(f"--samples names none of the {what}, such as {next(iter(files))}")
+
+
+def check_named(inventory: Inventory, sheet: Sheet) -> None:
+    check_assigned({field.file: field.file for field in inventory.fields}, sheet, "images")
+
+
 def sample_of(file: str, sheet: Sheet) -> Sample | None:
-    """By the file's path or name, with or without its extension, or else by the nearest folder that the sheet names."""
-    path = PurePosixPath(_key(file))
-    stem = path.stem.removesuffix(".ome")
-    names = [str(path), str(path.parent / stem), path.name, path.stem, stem]
-    names += [name for folder in path.parents for name in (str(folder), folder.name)]
-    return next(filter(None, map(sheet.get, names)), None)
+    """The sample of a file that is alone in its run."""
+    return assign_samples({file: file}, sheet).samples.get(file)

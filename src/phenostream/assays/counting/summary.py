@@ -13,7 +13,7 @@ import pyarrow as pa
 from phenostream import results
 from phenostream.assays import Job, Progress
 from phenostream.assays.counting.route import Found
-from phenostream.assays.samples import Sample, sample_of
+from phenostream.assays.samples import Assignment, Sample, assign_samples
 from phenostream.detection.spec import Spec
 from phenostream.records import Record
 from phenostream.report import overlays, static
@@ -52,13 +52,15 @@ class Summary:
     """Of every field, failed ones too."""
     load: Callable[[str], Found]
     folder: Path
+    assignment: Assignment
 
     @classmethod
     def start(
         cls, job: Job, records: list[Record], load: Callable[[str], Found], folder: Path, progress: Progress
     ) -> "Summary":
         """Writes the objects, the masks and the COCO file, one field at a time."""
-        summary = cls(job, Spec.of(job.recipe.models["model"]), [], load, folder)
+        assignment = assign_samples({record.source.file: record.source.file for record in records}, job.sheet)
+        summary = cls(job, Spec.of(job.recipe.models["model"]), [], load, folder, assignment)
         records = sorted(records, key=lambda record: record.source.field)
         with (
             results.ObjectFile(folder, _SCHEMA) as objects,
@@ -78,7 +80,7 @@ class Summary:
         return summary
 
     def _tally(self, record: Record, found: Found | None) -> Tally:
-        listed = sample_of(record.source.file, self.job.sheet)
+        listed = self.assignment.samples.get(record.source.file)
         classes, cut = (found.classes, found.on_border) if found else (np.empty(0, int), np.empty(0, bool))
         counts = (np.bincount(each, minlength=len(self.spec.classes)) for each in (classes, classes[~cut]))
         own = Sample(record.source.name)
@@ -130,6 +132,7 @@ class Summary:
 
     def _notes(self) -> Iterator[str]:
         yield from self.job.notes
+        yield from self.assignment.notes
         if self.job.sheet and (left := [t.record.source.file for t in self.tallies if not t.listed]):
             yield f"{len(left)} images, such as {left[0]}, are not in the sample sheet; each is a sample of its own."
         if absent := [sample.name for sample, tallies in self.by_sample().items() if not tallies]:

@@ -43,6 +43,10 @@ def group_movies(fields: Iterable[FieldSource], title: str) -> dict[str, Movie]:
     return named
 
 
+def first_files(movies: dict[str, Movie]) -> dict[str, str]:
+    return {name: movie[min(movie)].file for name, movie in movies.items()}
+
+
 def _numbered(fields: list[FieldSource]) -> Movie:
     if any(field.frame for field in fields):
         return {field.frame or 0: field for field in sorted(fields, key=lambda field: field.frame or 0)}

@@ -15,12 +15,12 @@ from phenostream.assays import Job, Progress
 from phenostream.assays.dynamics import calls, comparisons, states
 from phenostream.assays.dynamics.calls import Behaviour, Call
 from phenostream.assays.dynamics.exports import export_movie
-from phenostream.assays.dynamics.movies import group_movies
+from phenostream.assays.dynamics.movies import Movie, first_files, group_movies
 from phenostream.assays.dynamics.page import write_report
 from phenostream.assays.dynamics.route import model_of
 from phenostream.assays.dynamics.saved import SCORER, Saved
 from phenostream.assays.dynamics.tracked import BOX, GRADIENTS, Load, Tracked, track_movie
-from phenostream.assays.samples import Sample, sample_of
+from phenostream.assays.samples import Sample, assign_samples
 from phenostream.classification.verdict import INCONCLUSIVE
 from phenostream.novelty import Novelty, Scorer
 from phenostream.records import Record
@@ -51,16 +51,13 @@ _TRACKS = [
 ]
 
 
-def _track_all(job: Job, records: list[Record], load: Load, progress: Progress) -> Iterator[Tracked]:
+def _track_all(
+    movies: dict[str, Movie], listed: dict[str, Sample], records: list[Record], load: Load, progress: Progress
+) -> Iterator[Tracked]:
     by_source = {record.source: record for record in records}
-    movies = group_movies(by_source, job.title)
-    listed = {
-        name: sample_of(name, job.sheet) or sample_of(movie[min(movie)].file, job.sheet)
-        for name, movie in movies.items()
-    }
-    names = [sample.name for sample in listed.values() if sample]
+    names = [sample.name for sample in listed.values()]
     for number, (name, movie) in enumerate(movies.items(), 1):
-        sample = listed[name] or Sample(name)
+        sample = listed.get(name) or Sample(name)
         # Tracks are numbered within a movie, so movies that share a sample's name keep their own beside it.
         own = sample.name if names.count(sample.name) < 2 else f"{sample.name}: {name}"
         yield track_movie(own, sample, {frame: by_source[source] for frame, source in movie.items()}, load)
@@ -69,7 +66,9 @@ def _track_all(job: Job, records: list[Record], load: Load, progress: Progress) 
 
 def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty: Novelty, progress: Progress) -> None:
     records = sorted(records, key=lambda record: record.source.field)
-    movies = list(_track_all(job, records, load, progress))
+    frames = group_movies((record.source for record in records), job.title)
+    listed = assign_samples(first_files(frames), job.sheet)
+    movies = list(_track_all(frames, listed.samples, records, load, progress))
     classify = _apply if "classifier" in job.recipe.models else _fit
     behaviours, found, stable, figures = classify(job, movies, novelty, folder)
 
@@ -98,7 +97,7 @@ def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty
         "movies": len(movies),
         "tracks": int(described["tracks"].sum()),
     }
-    run = job.run_record(figures) | {"notes": list(_notes(job, behaviours))}
+    run = job.run_record(figures) | {"notes": [*listed.notes, *_notes(job, behaviours)]}
     results.write_tables(folder, tables, run)
     write_report(
         folder / "report.html", job.title, run, tables, {name: each for name, each in pictures.items() if each}

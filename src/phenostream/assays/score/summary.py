@@ -12,7 +12,7 @@ import pyarrow as pa
 from phenostream import results
 from phenostream.anomaly.model import CellModel, load_cell_model
 from phenostream.assays import Job, Progress
-from phenostream.assays.samples import Sample, sample_of
+from phenostream.assays.samples import Sample, assign_samples
 from phenostream.assays.score import comparisons
 from phenostream.assays.score.route import Scores
 from phenostream.novelty import Novelty
@@ -33,11 +33,9 @@ _SCHEMA = {
 Images = dict[str, list[np.ndarray]]
 
 
-def _sample(job: Job, record: Record) -> Sample:
-    """By default a well, or an image; or for crops, their folder."""
+def _unlisted_sample(job: Job, record: Record) -> Sample:
+    """A well, or an image; or for crops, their folder."""
     source = record.source
-    if listed := sample_of(source.file, job.sheet):
-        return listed
     if "detector" not in job.recipe.models:
         return Sample(str(PurePosixPath(source.file).parent) if "/" in source.file else job.title)
     return Sample(f"{source.plate} {source.well}" if source.well else source.name)
@@ -51,9 +49,11 @@ def summarise(
     samples: dict[Sample, Images] = {sample: defaultdict(list) for sample in job.sheet.values()}
     names, strangest, known = [], [], set(model.normals.fingerprints.tolist())
     learnt: set[Sample] = set()
+    listed = assign_samples({record.source.file: record.source.file for record in records}, job.sheet)
     with results.ObjectFile(folder, _SCHEMA) as objects:
         for number, record in enumerate(records):
-            source, sample = record.source, _sample(job, record)
+            source = record.source
+            sample = listed.samples.get(source.file) or _unlisted_sample(job, record)
             images = samples.setdefault(sample, defaultdict(list))
             names.append(sample.name)
             if record.key:
@@ -105,7 +105,7 @@ def summarise(
         static.failures(fields),
     ]
     totals = {"Cells": figures["cells"], "Outliers": figures["outliers"], "Cutoff": cutoff}
-    static.write_page(folder / "report.html", "score", job.title, totals, job.notes, sections)
+    static.write_page(folder / "report.html", "score", job.title, totals, [*job.notes, *listed.notes], sections)
 
 
 def _compare(
