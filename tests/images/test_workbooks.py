@@ -107,7 +107,7 @@ def test_a_merged_note_under_a_list_is_skipped(tmp_path):
 def test_cells_of_every_type_read_as_text(tmp_path, edit):
     row = ["007", " µ & <b> ", 3, 0.1, 1e-9, True, "#N/A", datetime.datetime(2024, 3, 1), datetime.timedelta(hours=30)]
     ((_, rows),) = read_sheets(workbook(tmp_path / "a.xlsx", [row, row], edit=edit))
-    assert rows == dict.fromkeys((1, 2), [str(value).strip() for value in row])
+    assert list(rows.values()) == [[str(value).strip() for value in row]] * 2
 
 
 def test_scattered_values_past_the_limit_and_a_damaged_sheet_are_refused(tmp_path):

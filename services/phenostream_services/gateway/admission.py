@@ -3,8 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from phenostream.images.names import natural, parse_name
-from phenostream.images.wells import parse_well, well_in_name
+from phenostream.images.names import natural, read_names
+from phenostream.images.wells import parse_well
 from phenostream.v1.fields_pb2 import FieldSource
 from phenostream_services.platform import keys
 from phenostream_services.platform.faults import Invalid
@@ -36,7 +36,9 @@ def complete(source: FieldSource, project: str) -> None:
             raise Invalid("a field's files are all uploaded, with their sizes, or all objects in the bucket")
         check_text(file=part.file, channel=part.channel, object=part.object)
         base_name(part.file)
-    if not source.well:
+    if source.HasField("pixel_size_um") and not 0 < source.pixel_size_um < 1e4:
+        raise Invalid(f"pixel_size_um {source.pixel_size_um} is not a size in µm")
+    if not source.well and not source.names_read:
         _read_names(source)
     if len(source.parts) > 1 and not all(part.channel for part in source.parts) and not source.field:
         raise Invalid("give each file's channel; files of one channel are taken for a Z-stack")
@@ -58,13 +60,15 @@ def _refuse_well(text: str) -> str:
 
 
 def _read_names(source: FieldSource) -> None:
-    names = [parse_name(part.file) for part in source.parts]
-    if (first := names[0]) is None or None in names:
-        source.well = well_in_name(PurePosixPath(source.parts[0].file).stem) or ""
+    by_file = read_names([part.file for part in source.parts])
+    names = [by_file[part.file] for part in source.parts]
+    first = names[0]
+    if not all(name.instrument for name in names):
+        source.well, source.site = first.well, source.site or first.site
         return
-    if len({(name.plate, name.well, name.site, name.time) for name in names if name}) > 1:
+    if len({(name.plate, name.well, name.site, name.time) for name in names}) > 1:
         raise Invalid("the files' names say that they belong to different fields")
     source.well, source.plate = first.well, source.plate or first.plate
     source.site, source.time = source.site or first.site, source.time or first.time
     for part, name in zip(source.parts, names, strict=True):
-        part.channel = part.channel or (name.channel if name else "")
+        part.channel = part.channel or name.channel

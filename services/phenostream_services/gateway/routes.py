@@ -123,12 +123,14 @@ def build_router(gateway: Gateway) -> APIRouter:
         time: Text = "",
         series: Annotated[int | None, Form()] = None,
         frame: Annotated[int | None, Form()] = None,
+        pixel_size_um: Annotated[float | None, Form()] = None,
     ) -> Any:
         """One field's files. With a known instrument's file names, nothing else is needed."""
         source = FieldSource(
             field=field, plate=plate, well=well, site=site, time=time, parts=parts_of(files, channels or [])
         )
-        request = api.AddFieldRequest(run_id=run_id, source=parse({"series": series, "frame": frame}, source))
+        numbers = {"series": series, "frame": frame, "pixel_size_um": pixel_size_um}
+        request = api.AddFieldRequest(run_id=run_id, source=parse(numbers, source))
         return as_json(gateway.add_field(project, with_data(request, data_of(files))).field)
 
     @router.post("/runs/{run_id}/references", response_model=field)

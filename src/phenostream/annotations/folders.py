@@ -8,7 +8,7 @@ from phenostream.errors import InputError
 from phenostream.images.discovery import list_files
 from phenostream.images.field import Field
 from phenostream.images.sheets import read_records, spelling
-from phenostream.images.sources import FieldSource, Part, read_field
+from phenostream.images.sources import read_field, source_of_file
 
 GROUPS_FILE = "specimens.csv"
 _TITLES = {"specimen": "specimen sample file image", "group": "patient patientid isolate isolateid donor group well"}
@@ -25,7 +25,7 @@ class Specimen:
 
 
 def read_picture(path: Path, axes: str | None, patch: tuple[int, int] = (1, 1)) -> Field:
-    return read_field(FieldSource(path.name, (Part(path.name),)), path.parent, axes, patch)
+    return read_field(source_of_file(path), path.parent, axes, patch)
 
 
 def list_pictures(folder: Path) -> list[str]:

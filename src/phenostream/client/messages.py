@@ -7,6 +7,7 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
+from phenostream.images.series import positive
 from phenostream.images.sources import FieldSource, Part
 from phenostream.records import Outcome
 from phenostream.v1 import fields_pb2
@@ -23,6 +24,8 @@ def source_message(source: FieldSource) -> fields_pb2.FieldSource:
         parts=[fields_pb2.Part(file=part.file, channel=part.channel) for part in source.parts],
         series=source.series,
         frame=source.frame,
+        pixel_size_um=source.pixel_size_um,
+        names_read=True,
         **{name: getattr(source, name) for name in _TEXTS},
     )
 
@@ -32,6 +35,7 @@ def read_source(message: fields_pb2.FieldSource) -> FieldSource:
         parts=tuple(Part(part.file, part.channel) for part in message.parts),
         series=message.series if message.HasField("series") else None,
         frame=message.frame if message.HasField("frame") else None,
+        pixel_size_um=positive(message.pixel_size_um),
         **{name: getattr(message, name) for name in _TEXTS},
     )
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from phenostream.errors import InputError
+from phenostream.images.indexes import Indexes
 from phenostream.images.loaddata import read_loaddata
-from phenostream.images.names import Name, compile_pattern, natural, parse_name
+from phenostream.images.names import Name, calibration_images, compile_pattern, natural, parse_name, read_names
 from phenostream.images.plates import name_plates
 from phenostream.images.readers import READERS, is_zarr, open_image
 from phenostream.images.sources import FieldSource, Part
-from phenostream.images.wells import well_in_name
 
 WORK_FOLDER = ".phenostream"
 """Marks a folder of results, whose masks are not to be taken for images."""
@@ -37,8 +37,8 @@ class Inventory:
 class Contents:
     """As much of a file's metadata as splitting it into fields needs."""
 
-    series: tuple[tuple[int, str | None], ...] = ()
-    """Each one's number of time points, and its well."""
+    series: tuple[tuple[int, str | None, str], ...] = ()
+    """Each one's number of time points, its well and its site."""
     companions: tuple[str, ...] = ()
     problem: str = ""
 
@@ -51,7 +51,8 @@ def describe_file(path: Path, axes: str | None) -> Contents:
         with open_image(path, axes) as found:
             if sum(series.sizes["T"] for series in found) > MOST_FRAMES:
                 raise InputError(f"the file holds more than the limit of {MOST_FRAMES:,} fields")
-            return Contents(tuple((series.sizes["T"], series.well) for series in found), found[0].companions)
+            places = tuple((series.sizes["T"], series.well, series.site) for series in found)
+            return Contents(places, found[0].companions)
     except InputError as error:
         return Contents(problem=str(error))
 
@@ -66,12 +67,14 @@ def discover(
     if images.is_file() and images.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         named = read_loaddata(images)
     else:
-        files = list_files(root, unused) if root is images else [images.name]
+        files = _without_calibration(list_files(root, unused), unused) if root is images else [images.name]
         named = _name_files(files, root, compile_pattern(pattern) if pattern else None, unused)
     named, aliases = name_plates(named, root.resolve().name)
     fields = _split_files(_group(named, unused), lambda file: describe(root / file, axes), unused)
     if not fields:
         raise InputError(f"{images}: no images found" + (" that match --pattern" if pattern else ""))
+    indexes = Indexes()
+    fields = [replace(each, pixel_size_um=indexes.acquisition(root / each.file).pixel_size_um) for each in fields]
     return Inventory(root, fields, unused, sorted({name.instrument for _, name in named} - {""}), aliases)
 
 
@@ -107,20 +110,25 @@ def list_files(root: Path, unused: dict[str, str]) -> list[str]:
     return sorted(found, key=natural)
 
 
+def _without_calibration(files: list[str], unused: dict[str, str]) -> list[str]:
+    calibration = calibration_images(files)
+    unused.update(dict.fromkeys(sorted(calibration), "calibration image"))
+    return [file for file in files if file not in calibration]
+
+
 def _name_files(
     files: list[str], root: Path, pattern: re.Pattern[str] | None, unused: dict[str, str]
 ) -> list[tuple[str, Name]]:
+    names = {file: parse_name(file, pattern) for file in files} if pattern else read_names(files)
     named = []
     for file in files:
         path = PurePosixPath(file)
         if path.suffix.lower() not in READERS and (plate := _zarr_images(root, file)):
             named += plate
-        elif name := parse_name(file, pattern):
+        elif name := names[file]:
             named.append((file, name))
-        elif pattern:
-            unused[file] = "does not match --pattern"
         else:
-            named.append((file, Name(well=well_in_name(path.stem) or "", folders=path.parent.parts)))
+            unused[file] = "does not match --pattern"
     return named
 
 
@@ -195,20 +203,21 @@ def _split_files(
             companions = tuple(str(path.with_name(name)) for name in contents.companions)
             field = replace(field, parts=(Part(field.file),), problem="", companions=companions)
             claimed.update(dict.fromkeys(companions, field.file))
-        if sum(frames for frames, _ in contents.series) <= 1:
-            split.append(replace(field, well=field.well or next((well or "" for _, well in contents.series), "")))
+        if sum(frames for frames, _, _ in contents.series) <= 1:
+            _, well, site = contents.series[0] if contents.series else (0, None, "")
+            split.append(replace(field, well=field.well or well or "", site=field.site or site))
             continue
         split += [
             replace(
                 field,
                 field=f"{stem}_{index}_{frame}",
                 well=well or field.well,
-                site=field.site if len(contents.series) == 1 else str(index + 1),
+                site=site or (field.site if len(contents.series) == 1 else str(index + 1)),
                 time=field.time if frames == 1 else str(frame),
                 series=index,
                 frame=frame,
             )
-            for index, (frames, well) in enumerate(contents.series)
+            for index, (frames, well, site) in enumerate(contents.series)
             for frame in range(frames)
         ]
     unused.update({file: f"read as part of {owner}" for file, owner in claimed.items()})

@@ -1,12 +1,14 @@
 """What Phenostream understands of a file or a folder."""
 
 from collections import defaultdict
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from phenostream.errors import InputError
 from phenostream.images.discovery import discover
+from phenostream.images.indexes import Indexes
 from phenostream.images.names import natural
 from phenostream.images.readers import is_zarr, open_image
 from phenostream.images.series import Series
@@ -25,8 +27,9 @@ def inspect(path: str | PathLike[str], *, pattern: str | None = None, axes: str 
 
 
 def _image(path: Path, axes: str | None) -> dict[str, Any]:
+    indexed = Indexes().acquisition(path).pixel_size_um
     with open_image(path, axes) as found:
-        series = [_series(each) for each in found]
+        series = [_series(replace(each, pixel_size_um=indexed or each.pixel_size_um)) for each in found]
     return {"file": path.name, **series[0], "series": series}
 
 
@@ -61,7 +64,7 @@ def _folder(path: Path, pattern: str | None, axes: str | None) -> dict[str, Any]
                 "wells": sorted({field.well for field in fields} - {""}, key=position),
                 "sites": sorted({field.site for field in fields} - {""}, key=natural),
                 "times": sorted({field.time for field in fields} - {""}, key=natural),
-                "channels": _channels(fields, inventory.root, axes),
+                **_first_readable(fields, inventory.root, axes),
             }
             for plate, fields in plates.items()
         ],
@@ -70,10 +73,11 @@ def _folder(path: Path, pattern: str | None, axes: str | None) -> dict[str, Any]
     }
 
 
-def _channels(fields: list[FieldSource], root: Path, axes: str | None) -> list[str]:
-    for field in fields:
+def _first_readable(sources: list[FieldSource], root: Path, axes: str | None) -> dict[str, Any]:
+    for source in sources:
         try:
-            return [channel.name for channel in read_field(field, root, axes).channels]
+            field = read_field(source, root, axes)
         except InputError:
             continue
-    return []
+        return {"channels": [channel.name for channel in field.channels], "pixel_size_um": field.pixel_size_um}
+    return {"channels": [], "pixel_size_um": None}

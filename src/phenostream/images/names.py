@@ -1,10 +1,11 @@
 """What a file's name says about the plate, well, site, channel, plane and time of its pixels."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from phenostream.errors import InputError
+from phenostream.images.mentions import COUNTERS, region_in_name, well_in_name, wells_in_names
 from phenostream.images.wells import parse_well, well_at
 
 _WELL = r"(?P<well>A?[A-Z]\d{2})"
@@ -24,6 +25,9 @@ INSTRUMENTS = {
         rf"(?:_w(?P<channel>\d+?))?(?:_?{_GUID})?",
     }.items()
 }
+_YOKOGAWA_CALIBRATION = re.compile(r"DC_.*_CAM\d+|SC_BP\d.*|(?:SC_|BP\d).*_M\d+_CH\d+", re.IGNORECASE)
+_CALIBRATION = re.compile(r"(?<![a-z])(shading|flat.?field|dark.?(frame|current)|ffc|illum)(?![a-z])", re.IGNORECASE)
+_COUNTED = {"T": "time", "Z": "z", "S": "site", "R": "site"}
 _GROUPS = ("plate", "well", "row", "column", "site", "channel", "z", "time")
 _FOLDERS = {"time": re.compile(r"TimePoint_(\d+)", re.IGNORECASE), "z": re.compile(r"ZStep_(\d+)", re.IGNORECASE)}
 
@@ -54,6 +58,46 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     if len(groups & {"row", "column"}) == 1:
         raise InputError("--pattern needs both `row` and `column`, or `well`")
     return compiled
+
+
+def read_names(files: list[str]) -> dict[str, Name]:
+    """Read paths by the instruments' namings, or else for a well that they mention. Each helps to read the others."""
+    known = {file: name for file in files if (name := parse_name(file))}
+    sure_plates = {name.plate for name in known.values() if name.well[0] not in COUNTERS}
+    for file, name in known.items():
+        if name.instrument == "ImageXpress" and name.plate not in sure_plates:
+            known[file] = _without_counter(name, PurePosixPath(file).name)
+    stems = {file: str(PurePosixPath(file).with_suffix("")) for file in files if file not in known}
+    wells = wells_in_names(stems.values())
+    return {file: known.get(file) or _mentioning(stems[file], wells[stems[file]]) for file in files}
+
+
+def _without_counter(name: Name, file: str) -> Name:
+    """`Exp_B03_t01_w1` fits ImageXpress's naming with a well T01, but is well B03 at time 1."""
+    letter, number = name.well[:-2], str(int(name.well[-2:]))
+    if letter not in _COUNTED or getattr(name, _COUNTED[letter]):
+        return name
+    prefix, _, last = name.plate.rpartition("_")
+    well = None if re.fullmatch(r"P\d+", last) else well_in_name(last)
+    counted = {_COUNTED[letter]: number}
+    if well:
+        return replace(name, plate=prefix, well=well, **counted)  # type: ignore[arg-type]
+    return name if name.well in file else replace(name, well="", **counted)  # type: ignore[arg-type]
+
+
+def _mentioning(stem: str, well: str) -> Name:
+    folders = PurePosixPath(stem).parent.parts
+    if well and len(folders) > 1 and well_at(*folders[-2:]) == well:  # Leica's folders for the row and the column.
+        folders = folders[:-2]
+    return Name(well=well, site=region_in_name(stem) if well else "", folders=folders)
+
+
+def calibration_images(files: list[str]) -> set[str]:
+    """Shading and dark images. Words such as `shading` count only in a name that stands out among an instrument's."""
+    stems = {file: PurePosixPath(file).stem for file in files}
+    found = {file for file, stem in stems.items() if _YOKOGAWA_CALIBRATION.fullmatch(stem)}
+    suspects = {file for file in files if _CALIBRATION.search(file) and not parse_name(file)}
+    return found | suspects if suspects and 2 * sum(map(bool, map(parse_name, files))) > len(suspects) else found
 
 
 def parse_name(file: str, pattern: re.Pattern[str] | None = None) -> Name | None:

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from phenostream.errors import InputError
+from phenostream.images.mentions import could_name
 from phenostream.images.names import Name, natural
 from phenostream.images.platemap import Well
-from phenostream.images.wells import parse_well, position, well_in_name
+from phenostream.images.wells import parse_well, position
 
 
 def name_plates(named: list[tuple[str, Name]], top: str) -> tuple[list[tuple[str, Name]], dict[str, set[str]]]:
@@ -26,7 +27,7 @@ def name_plates(named: list[tuple[str, Name]], top: str) -> tuple[list[tuple[str
             folder
             for depth, folder in enumerate(name.folders)
             if folder.lower() != "images"
-            and not (name.well and name.well in (parse_well(folder), well_in_name(folder)) and folder not in shared)
+            and (folder in shared or not _sorts_well(folder, name.well))
             and not _sorts_channels(channels[name.folders[: depth + 1]], channels[name.folders[:depth]])
         )
 
@@ -49,6 +50,10 @@ def name_plates(named: list[tuple[str, Name]], top: str) -> tuple[list[tuple[str
         # Opera appends the time of the measurement to the plate's name, after two underscores.
         aliases[title] = {title, prefix, *place, *(folder.partition("__")[0] for folder in place or (top,))} - {""}
     return [(file, replace(name, plate=titles[key])) for (file, name), key in zip(named, keys, strict=True)], aliases
+
+
+def _sorts_well(folder: str, well: str) -> bool:
+    return bool(well) and (parse_well(folder) == well or could_name(folder, well))
 
 
 def _sorts_channels(inside: set[str], beside: set[str]) -> bool:

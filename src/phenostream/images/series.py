@@ -36,6 +36,8 @@ class Series:
     pixel_size_um: float | None = None
     interval_s: float | None = None
     well: str | None = None
+    site: str = ""
+    """Within the well, where the file numbers it."""
     companions: tuple[str, ...] = ()
     """Other files in the same folder that hold planes of this series."""
     shrink: Callable[[int], int] = lambda most: 1

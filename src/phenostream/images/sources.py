@@ -10,6 +10,7 @@ import numpy as np
 
 from phenostream.errors import InputError
 from phenostream.images.field import COLOURS, MOST_CHANNELS, Channel, Field, channel_name
+from phenostream.images.indexes import Indexes
 from phenostream.images.readers import open_image
 from phenostream.images.series import Series
 
@@ -46,6 +47,8 @@ class FieldSource:
     """Why it is already known that the field cannot be read."""
     companions: tuple[str, ...] = ()
     """Further files that the first one's metadata draws on."""
+    pixel_size_um: float | None = None
+    """From the instrument's index, which outranks the files' own metadata."""
 
     @property
     def files(self) -> list[str]:
@@ -59,6 +62,11 @@ class FieldSource:
     def name(self) -> str:
         """What a person would call it: its file, unless that holds other fields too."""
         return self.file if self.series is None else self.field
+
+
+def source_of_file(path: Path) -> FieldSource:
+    """A file as a field of its own, relative to its folder."""
+    return FieldSource(path.name, (Part(path.name),), pixel_size_um=Indexes().acquisition(path).pixel_size_um)
 
 
 def check_axes(axes: str | None) -> str | None:
@@ -94,7 +102,11 @@ def read_field(source: FieldSource, root: Path, axes: str | None = None, patch: 
     if len(pixels) > MOST_CHANNELS:
         raise InputError(f"the field has {len(pixels)} channels; the limit is {MOST_CHANNELS}")
     return replace(
-        stacks[0], pixels=np.ascontiguousarray(pixels), channels=channels, planes=max(s.planes for s in stacks)
+        stacks[0],
+        pixels=np.ascontiguousarray(pixels),
+        channels=channels,
+        pixel_size_um=source.pixel_size_um or stacks[0].pixel_size_um,
+        planes=max(stack.planes for stack in stacks),
     )
 
 

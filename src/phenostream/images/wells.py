@@ -4,7 +4,6 @@ import re
 
 ROWS, COLUMNS = 48, 72
 _WELL = re.compile(r"([a-z]{1,2})[ _:/-]*(\d{1,3})|r(\d{1,3})[ _-]?c(\d{1,3})", re.IGNORECASE)
-_IN_NAME = re.compile(r"(?<![A-Za-z0-9])(?:[Ww]ell)?(A[A-F]|[A-Z])/?(\d{1,2})(?![A-Za-z0-9])")
 
 
 def row_name(row: int) -> str:
@@ -44,11 +43,3 @@ def parse_well(text: str) -> str | None:
 def position(well: str) -> tuple[int, int]:
     """The row and column of a name from `well_name`, counted from 0."""
     return row_index(well[:-2]) or 0, int(well[-2:]) - 1
-
-
-def well_in_name(name: str) -> str | None:
-    """The well that a name mentions, if it mentions just one. `B03` outranks the `P1` of `P1_B03`."""
-    found = _IN_NAME.findall(name)
-    padded = [(row, column) for row, column in found if len(column) == 2]
-    wells = {well_at(row, column) for row, column in padded or found if padded or row <= "P"}
-    return wells.pop() if len(wells) == 1 else None

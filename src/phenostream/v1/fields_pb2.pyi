@@ -19,7 +19,7 @@ class Part(_message.Message):
     def __init__(self, file: _Optional[str] = ..., channel: _Optional[str] = ..., size: _Optional[int] = ..., object: _Optional[str] = ...) -> None: ...
 
 class FieldSource(_message.Message):
-    __slots__ = ("field", "parts", "plate", "well", "site", "time", "series", "frame", "problem", "decoded")
+    __slots__ = ("field", "parts", "plate", "well", "site", "time", "series", "frame", "problem", "decoded", "pixel_size_um", "names_read")
     FIELD_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     PLATE_FIELD_NUMBER: _ClassVar[int]
@@ -30,6 +30,8 @@ class FieldSource(_message.Message):
     FRAME_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
     DECODED_FIELD_NUMBER: _ClassVar[int]
+    PIXEL_SIZE_UM_FIELD_NUMBER: _ClassVar[int]
+    NAMES_READ_FIELD_NUMBER: _ClassVar[int]
     field: str
     parts: _containers.RepeatedCompositeFieldContainer[Part]
     plate: str
@@ -40,7 +42,9 @@ class FieldSource(_message.Message):
     frame: int
     problem: str
     decoded: bool
-    def __init__(self, field: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., plate: _Optional[str] = ..., well: _Optional[str] = ..., site: _Optional[str] = ..., time: _Optional[str] = ..., series: _Optional[int] = ..., frame: _Optional[int] = ..., problem: _Optional[str] = ..., decoded: _Optional[bool] = ...) -> None: ...
+    pixel_size_um: float
+    names_read: bool
+    def __init__(self, field: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., plate: _Optional[str] = ..., well: _Optional[str] = ..., site: _Optional[str] = ..., time: _Optional[str] = ..., series: _Optional[int] = ..., frame: _Optional[int] = ..., problem: _Optional[str] = ..., decoded: _Optional[bool] = ..., pixel_size_um: _Optional[float] = ..., names_read: _Optional[bool] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("status", "reason", "objects", "details")

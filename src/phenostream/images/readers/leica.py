@@ -8,8 +8,8 @@ from typing import Any
 import liffile
 import numpy as np
 
+from phenostream.images.mentions import region_in_name, wells_of_positions
 from phenostream.images.series import Series, positive, split_array
-from phenostream.images.wells import well_in_name
 
 _AXES = {"λ": "C", "Λ": "C", "M": "P"}
 
@@ -17,10 +17,12 @@ _AXES = {"λ": "C", "Λ": "C", "M": "P"}
 @contextmanager
 def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
     with liffile.LifFile(path) as file:
-        yield [series for image in file.images for series in _image(image)]
+        images = list(file.images)
+        wells = wells_of_positions([image.path for image in images])
+        yield [series for image, well in zip(images, wells, strict=True) for series in _image(image, well)]
 
 
-def _image(image: Any) -> list[Series]:
+def _image(image: Any, well: str | None) -> list[Series]:
     def step(axis: str) -> float | None:
         coordinates = image.coords.get(axis, ())
         return abs(coordinates[1] - coordinates[0]) if len(coordinates) > 1 else None
@@ -34,5 +36,6 @@ def _image(image: Any) -> list[Series]:
         colour="S" in image.dims and "C" not in image.dims,
         pixel_size_um=positive(step("X"), 1e6),
         interval_s=positive(step("T")),
-        well=well_in_name(image.path),
+        well=well,
+        site="" if "M" in image.dims else region_in_name(image.path),  # A mosaic's tiles are several sites.
     )

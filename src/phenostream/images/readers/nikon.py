@@ -8,8 +8,8 @@ from pathlib import Path
 import nd2
 import numpy as np
 
+from phenostream.images.mentions import wells_of_positions
 from phenostream.images.series import Series, positive, split_array
-from phenostream.images.wells import well_in_name
 
 
 @contextmanager
@@ -36,5 +36,6 @@ def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
         )
         names = [point.name or "" for point in getattr(settings.get("XYPosLoop"), "points", ())]
         if len(names) == len(found):
-            found = [replace(each, name=name, well=well_in_name(name)) for each, name in zip(found, names, strict=True)]
+            placed = zip(found, names, wells_of_positions(names), strict=True)
+            found = [replace(each, name=name, well=well) for each, name, well in placed]
         yield found

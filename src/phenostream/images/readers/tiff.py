@@ -15,11 +15,13 @@ import numpy as np
 import tifffile
 
 from phenostream.errors import InputError
+from phenostream.images.indexes import HARMONY_IMAGE
 from phenostream.images.series import MICRONS, Series, positive, split_array, upright
 from phenostream.images.wells import well_name
 
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 _WHOLE_READ_BYTES = 2**28
+_HARMONY_TAG = 65500
 _LOST_PLANES = re.compile(r"page offset|corrupted|failed to read|missing data|expected \d+ frames|failed to reshape")
 
 
@@ -167,9 +169,20 @@ def _ome_facts(ome: ElementTree.Element) -> list[dict[str, Any]]:
     ]
 
 
+def _is_from_harmony(tiff: Any, page: Any) -> bool:
+    """An Opera's or Operetta's resolution tag holds the camera's pixel, before binning and magnification."""
+    if tiff.imagej_metadata:  # ImageJ keeps that tag in centimetres, unless a person has set the scale.
+        return tiff.imagej_metadata.get("unit") == "cm" and bool(HARMONY_IMAGE.search(tiff.filename))
+    maker = f"{page.tags.valueof('Make', '')} {page.software}"
+    is_theirs = bool(re.search("PerkinElmer(?!-QPI)|Revvity|Acapella|Harmony", maker)) and not page.is_qpi
+    return is_theirs or "Harmony" in str(page.tags.valueof(_HARMONY_TAG)) or bool(HARMONY_IMAGE.search(tiff.filename))
+
+
 def _facts(tiff: Any, page: Any) -> dict[str, Any]:
     pixels, units = page.tags.valueof("XResolution", (0, 0))
     spacing = units / pixels if pixels else None
+    if _is_from_harmony(tiff, page):
+        spacing = None
     if lsm := tiff.lsm_metadata:
         return {
             "channels": tuple((lsm.get("ChannelColors") or {}).get("ColorNames", ())),

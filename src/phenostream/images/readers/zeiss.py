@@ -10,8 +10,9 @@ import numpy as np
 from pylibCZIrw import czi
 
 from phenostream.errors import InputError
+from phenostream.images.mentions import well_in_name
 from phenostream.images.series import Series, positive
-from phenostream.images.wells import well_in_name
+from phenostream.images.wells import parse_well
 
 _TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
 
@@ -38,6 +39,7 @@ def _scene(file: Any, metadata: ElementTree.Element, scene: int | None, rectangl
 
     entry = metadata.find(f".//Dimensions/S/Scenes/Scene[@Index='{scene}']")
     shape = None if entry is None else entry.find("Shape")
+    container = "" if shape is None else shape.get("Name", "")
     return Series(
         {"T": len(times), "C": count, "Z": len(depths), "Y": rectangle.h, "X": rectangle.w},
         np.result_type(*(_TYPES[kind] for kind in kinds)),
@@ -47,5 +49,5 @@ def _scene(file: Any, metadata: ElementTree.Element, scene: int | None, rectangl
         colour=count == 3 and len(kinds) == 1,
         pixel_size_um=positive(metadata.findtext(".//Scaling/Items/Distance[@Id='X']/Value"), 1e6),
         interval_s=positive(metadata.findtext(".//Dimensions/T/Positions/Interval/Increment")),
-        well=None if shape is None else well_in_name(shape.get("Name", "")),
+        well=parse_well(container) or well_in_name(container),
     )
