@@ -168,3 +168,61 @@ def test_run_lengths_are_cocos_own_both_ways(pixels):
     assert mask.rle(*pixels.shape) == expected["counts"].decode()
     read = resolve(Shape("x", runs=expected), *pixels.shape)[1]
     assert (read.box, read.pixels.tolist()) == (mask.box, mask.pixels.tolist())
+
+
+CVAT = {"attributes": {"occluded": False}}
+CELL, OTHER, LARGE, CLUMP = (5, 5, 15, 15), (20, 5, 31, 15), (20, 20, 45, 45), (50, 5, 95, 45)
+
+
+def run_lengths(*boxes, compressed=False, **members):
+    pixels = np.zeros((50, 100), bool, order="F")
+    for x0, y0, x1, y1 in boxes:
+        pixels[y0:y1, x0:x1] = True
+    changes = np.flatnonzero(np.diff(pixels.ravel("F"), prepend=False))
+    counts = coco.encode(pixels)["counts"].decode() if compressed else np.diff([0, *changes, pixels.size]).tolist()
+    return {"segmentation": {"counts": counts, "size": [50, 100]}, "iscrowd": 1, **members}
+
+
+def read_coco(tmp_path, *annotations):
+    document = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": "cell"}],
+        "annotations": [{"image_id": 1, "category_id": 1, **each} for each in annotations],
+    }
+    data = read_dataset(folder_of(tmp_path, {"instances.json": document}))
+    (example,) = data.examples
+    return [mask.pixels.sum() for mask in example.objects.masks], len(example.ignored), "\n".join(data.problems)
+
+
+POLYGON = {"segmentation": [[5, 35, 15, 35, 15, 45, 5, 45]], "iscrowd": 0}
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_masks_that_cvat_flags_as_crowds_are_objects(tmp_path, compressed):
+    crossed, specked = [(60, 5, 65, 15), (68, 5, 73, 15)], [CELL, (90, 45, 91, 46)]
+    masks = [run_lengths(*boxes, compressed=compressed, **CVAT) for boxes in ([OTHER], [LARGE], crossed, specked)]
+    assert read_coco(tmp_path, POLYGON | CVAT, *masks) == ([100, 110, 625, 100, 101], 0, "")
+
+
+@pytest.mark.parametrize("first", [POLYGON, run_lengths(CELL)])
+def test_a_flagged_mask_of_one_object_from_another_tool_is_read_and_reported(tmp_path, first):
+    areas, ignored, said = read_coco(tmp_path, first, run_lengths(OTHER))
+    assert (areas, ignored) == ([100, 110], 0)
+    assert "read as one" in said
+
+
+@pytest.mark.parametrize(
+    ("cell", "crowd"),
+    [
+        (POLYGON, run_lengths(CLUMP)),
+        (POLYGON, run_lengths(CELL, OTHER)),
+        (POLYGON, {"bbox": [50, 5, 45, 40], "iscrowd": 1}),
+        (run_lengths(CELL, iscrowd=0), run_lengths(OTHER)),
+        (run_lengths(CELL, **CVAT), run_lengths(OTHER, (40, 5, 50, 15), (60, 5, 70, 15), **CVAT)),
+        (run_lengths(CELL, **CVAT), run_lengths(CLUMP)),
+    ],
+)
+def test_a_true_crowd_counts_neither_way_and_is_reported(tmp_path, cell, crowd):
+    areas, ignored, said = read_coco(tmp_path, cell, crowd)
+    assert (areas, ignored) == ([100], 1)
+    assert "neither learnt nor scored: annotation 2 of images/a.png" in said

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from phenostream.annotations import formats
+from phenostream.annotations.crowds import Annotation, find_crowds
 from phenostream.annotations.shapes import Labels, masks_in, resolve
 from phenostream.detection.objects import Mask, Objects
 from phenostream.detection.spec import class_key
@@ -18,7 +19,7 @@ from phenostream.errors import InputError
 from phenostream.images.discovery import list_files
 from phenostream.images.field import Field
 from phenostream.images.readers import open_image
-from phenostream.images.sources import FieldSource, Part, read_field
+from phenostream.images.sources import read_field, source_of_file
 
 MOST_BYTES = 2**30
 """Of one annotation file."""
@@ -57,7 +58,7 @@ class Dataset:
 
 
 def _read(path: Path, axes: str | None) -> Field:
-    return read_field(FieldSource("", (Part(path.name),)), path.parent, axes)
+    return read_field(source_of_file(path), path.parent, axes)
 
 
 def read_dataset(folder: Path, axes: str | None = None) -> Dataset:
@@ -83,15 +84,22 @@ def read_dataset(folder: Path, axes: str | None = None) -> Dataset:
         else:
             problems.append(f"{file}: no one image matches its name")
 
-    classes: dict[str, str] = {}
-    examples = []
+    drawn: dict[str, tuple[list[Annotation], list[Mask]]] = {}
     for image in images.files:
         try:
             if image not in found:
                 raise InputError(f"{image}: no annotation mentions it, so it is not used")
-            examples.append(_example(folder, image, found[image], classes, problems, axes))
+            drawn[image] = _draw(folder, image, found[image], problems, axes)
         except InputError as error:
             problems.append(str(error))
+    crowds, notes = find_crowds(each for annotations, _ in drawn.values() for each in annotations)
+    problems[:0] = notes
+    classes: dict[str, str] = {}
+    examples = []
+    for image, (annotations, outlines) in drawn.items():
+        objects = _objects([each for each in annotations if each not in crowds], outlines, classes, problems)
+        ignored = np.array([each.box for each in annotations if each in crowds], np.float32).reshape(-1, 4)
+        examples.append(Example(folder / image, image, objects, ignored, axes))
     if not any(len(example.objects) for example in examples):
         cause = f" ({problems[0]})" if problems else ""
         raise InputError(
@@ -167,21 +175,16 @@ def _annotation_files(
             problems.append(f"{file}: cannot be read ({type(error).__name__}: {error})")
 
 
-def _example(
-    folder: Path,
-    image: str,
-    annotations: list[tuple[str, Labels | None]],
-    classes: dict[str, str],
-    problems: list[str],
-    axes: str | None,
-) -> Example:
+def _draw(
+    folder: Path, image: str, files: list[tuple[str, Labels | None]], problems: list[str], axes: str | None
+) -> tuple[list[Annotation], list[Mask]]:
+    """An image's annotations, and the outlines in its label images."""
     with open_image(folder / image, axes) as (series, *_):
         size = series.sizes["Y"], series.sizes["X"]
-    objects: dict[tuple, tuple[str, Mask | None]] = {}
-    ignored, drawn = [], []
-    for file, labels in annotations:
+    annotations, outlines = [], []
+    for file, labels in files:
         if labels is None:
-            drawn += _label_image(folder / file, size)
+            outlines += _label_image(folder / file, size)
             continue
         if labels.size and labels.size != size:
             raise InputError(f"{file}: it was made for an image of {labels.size} pixels, but {image} has {size}")
@@ -193,23 +196,32 @@ def _example(
             except (ValueError, TypeError, KeyError, OverflowError) as error:
                 problems.append(f"{file}: annotation {number} of {image} is left out: {error}")
                 continue
-            key = tuple(np.rint(box))
-            if shape.crowd:
-                ignored.append(box)
-            elif key in objects and (
-                mask is None or (other := objects[key][1]) is None or np.array_equal(other.pixels, mask.pixels)
-            ):
-                problems.append(f"{file}: annotation {number} of {image} repeats another")
-                objects[key] = objects[key][0], objects[key][1] or mask
-            else:
-                objects[(*box, number) if key in objects else key] = name, mask
-    for mask in drawn:  # A label image gives the outline of an object that a box has named.
+            annotations.append(Annotation(file, image, number, name, box, mask, shape))
+    return annotations, outlines
+
+
+def _objects(
+    annotations: list[Annotation], outlines: list[Mask], classes: dict[str, str], problems: list[str]
+) -> Objects:
+    """One image's objects, each once. New classes are added to `classes`."""
+    objects: dict[tuple, tuple[str, Mask | None]] = {}
+    for each in annotations:
+        key = tuple(np.rint(each.box))
+        if key not in objects:
+            objects[key] = each.name, each.mask
+            continue
+        name, other = objects[key]
+        if each.mask is None or other is None or np.array_equal(other.pixels, each.mask.pixels):
+            problems.append(f"{each.file}: annotation {each.number} of {each.image} repeats another")
+            objects[key] = name, other or each.mask
+        else:
+            objects[(*each.box, each.number)] = each.name, each.mask
+    for mask in outlines:  # A label image gives the outline of an object that a box has named.
         objects[mask.box] = objects.get(mask.box, (formats.UNNAMED,))[0], mask
     for name, _ in objects.values():
         classes.setdefault(class_key(name), name)
     numbers = [list(classes).index(class_key(name)) for name, _ in objects.values()]
-    labelled = Objects.labelled([key[:4] for key in objects], numbers, [mask for _, mask in objects.values()])
-    return Example(folder / image, image, labelled, np.array(ignored, np.float32).reshape(-1, 4), axes)
+    return Objects.labelled([key[:4] for key in objects], numbers, [mask for _, mask in objects.values()])
 
 
 def _label_image(path: Path, size: tuple[int, int]) -> list[Mask]:

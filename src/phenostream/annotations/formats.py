@@ -42,6 +42,7 @@ def _coco(document: dict[str, Any]) -> Iterator[Labels]:
                 polygons=outline if isinstance(outline, list) else None,
                 runs=outline if isinstance(outline, dict) else None,
                 crowd=each.get("iscrowd") in (1, "1"),
+                from_cvat=isinstance(each.get("attributes"), dict) and "occluded" in each["attributes"],
                 problem=f"there is no category {category}" if names and category not in names else "",
             )
         )

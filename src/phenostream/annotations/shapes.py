@@ -24,6 +24,7 @@ class Shape:
     """Coordinates are shares of the image's width and height."""
     crowd: bool = False
     """Neither to be found nor to be missed."""
+    from_cvat: bool = False
     problem: str = ""
 
 
