@@ -9,6 +9,7 @@ from phenostream.errors import InputError
 from phenostream.images.sources import check_axes
 from phenostream.models.bundle import check_replaceable, read_model
 from phenostream.models.runtime import with_torch
+from phenostream.output import check_output
 
 Place = str | PathLike[str]
 
@@ -29,6 +30,8 @@ def evaluate(
     other, folder = (Path(each) if each else None for each in (against, out))
     if (refine and given.task != "gan") or (given.task != "detector" and (other or tile or threshold is not None)):
         raise InputError("--against, --threshold and --tile are for a detector, and --refine is for a GAN")
+    if folder:
+        check_output(folder, ("evaluation.json", "report.html"))
     if given.task == "detector":
         from phenostream.evaluation import run
 
@@ -64,7 +67,10 @@ def import_mmdet(checkpoint: Place, out: Place, *, classes: str | None = None) -
     """Save an MMDetection FCOS checkpoint as a model in `out`. Returns its manifest."""
     check_replaceable(Path(out))
     model = with_torch("training.mmdet").import_checkpoint(Path(checkpoint), classes)
-    model.save(Path(out))
+    try:
+        model.save(Path(out))
+    except OSError as error:
+        raise InputError(f"cannot write the model to {out}: {error.strerror or error}") from error
     return dict(model.manifest)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from phenostream.errors import InputError
 from phenostream.images.sources import check_axes
+from phenostream.models.bundle import EARLIER_MODEL, MANIFEST, model_folder, read_model
 from phenostream.models.runtime import with_torch
 from phenostream.workers import usable_cores
 
@@ -19,6 +20,21 @@ _SECONDS_TO_START_AND_END = 3
 
 def _path(given: Place | None) -> Path | None:
     return Path(given) if given else None
+
+
+def _protect_given_models(own: dict[str, Any], out: Path) -> None:
+    """Training may continue in the folder of `init`, whose model is then kept inside it."""
+    for option in ("features", "detector", "init"):
+        folder = model_folder(own[option]) if own.get(option) else None
+        if not (folder and (folder / MANIFEST).exists() and out.exists() and folder.samefile(out)):
+            continue
+        if option != "init":
+            raise InputError(f"--out {out} holds the model given as --{option}; choose another folder")
+        earlier = read_model(folder)
+        try:
+            earlier.save(out / f"{EARLIER_MODEL}-{earlier.digest[:12]}")
+        except OSError as error:
+            raise InputError(f"cannot write the model to {out}: {error.strerror or error}") from error
 
 
 def _train(
@@ -41,6 +57,7 @@ def _train(
         raise InputError("--minutes, --steps and --threads must be above 0, and --seed not below it")
     deadline = time.monotonic() + 60 * minutes - _SECONDS_TO_START_AND_END
     trainer = with_torch(f"training.{module}")
+    _protect_given_models(own, Path(out))
     shared = _path(val), deadline, steps, seed, credit, check_axes(axes), threads or usable_cores(), device, progress
     job = trainer.Training(Path(data), Path(out), *shared, **own)
     return dict(with_torch("training.job").train_and_save(job, trainer.train).manifest)

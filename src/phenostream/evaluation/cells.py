@@ -63,7 +63,10 @@ def evaluate(model: Model, data: Path, out: Path | None, axes: str | None, refin
     facts |= judge_cells(model, data, axes, refine)
     if out:
         table = pd.DataFrame([{"class": name, **row} for name, row in facts["classes"].items()])
-        with open_output(out) as output, output.replacing_results() as folder:
+        with (
+            open_output(out, [data / file for file in list_pictures(data)]) as output,
+            output.replacing_results() as folder,
+        ):
             (folder / "evaluation.json").write_text(json.dumps(facts, indent=1), encoding="utf-8")
             sections = [static.section("Each class against normal cells", static.table(table))]
             title, totals = data.resolve().name, {"AUROC": facts["auroc"]}

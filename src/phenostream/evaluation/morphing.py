@@ -8,16 +8,18 @@ import pandas as pd
 from PIL import Image
 
 from phenostream import results
+from phenostream.annotations.folders import list_pictures
 from phenostream.anomaly.model import CellModel, load_cell_model
 from phenostream.errors import InputError
 from phenostream.evaluation.cells import read_classes, read_crop
 from phenostream.models.bundle import Model
-from phenostream.output import open_output
+from phenostream.output import check_output, open_output
 from phenostream.report import cell_pictures, charts, overlays, static
 from phenostream.stats.distances import evenly
 
 DIRECTIONS = 6
 _FRAMES = 40
+_RESULTS = ("strip.png", "directions.png", "morph.gif", "run.json", "report.html")
 
 
 def morph(
@@ -28,6 +30,8 @@ def morph(
         raise InputError("`morph` needs a model from `train gan` or `train autoencoder`, and --refine a GAN")
     if not 2 <= steps <= 100 or not 0 <= refine <= 2000:
         raise InputError("--steps is from 2 to 100, and --refine up to 2000")
+    inputs = [*ends, *(cells / file for file in list_pictures(cells))] if cells else [*ends]
+    check_output(out, [*_RESULTS, "cells.csv"] if cells else _RESULTS, inputs)
     crops = np.concatenate([read_crop(model, path, axes) for path in ends])
     first, last = model.score(crops, refine).codes
     strip = cell_pictures.sheet(
@@ -50,7 +54,7 @@ def morph(
             "A row for each, from −3 to +3 standard deviations. All are generated.",
         ),
     ]
-    with open_output(out) as output, output.replacing_results() as folder:
+    with open_output(out, inputs) as output, output.replacing_results() as folder:
         for name, picture in (("strip.png", strip), ("directions.png", directions)):
             results.write_bytes(folder / name, cv2.imencode(".png", picture)[1].tobytes())
         frames[0].save(

@@ -14,6 +14,7 @@ from phenostream.errors import InputError
 from phenostream.evaluation import figures, label_errors
 from phenostream.evaluation.matching import Scene
 from phenostream.evaluation.scenes import look_at
+from phenostream.images.discovery import list_files
 from phenostream.models.bundle import Model
 from phenostream.models.runtime import NETWORK, open_network
 from phenostream.output import open_output
@@ -71,7 +72,8 @@ def evaluate(
         "problems": dataset.problems,
     }
     if out:
-        with open_output(out) as output, output.replacing_results() as folder:
+        inputs = [folder / file for folder in (data, against) if folder for file in list_files(folder, {})]
+        with open_output(out, inputs) as output, output.replacing_results() as folder:
             (folder / "evaluation.json").write_text(json.dumps(facts, indent=1), "utf-8")
             examples, by_name = {e.name: e for e in dataset.examples}, {scene.name: scene for scene in scenes}
             pictures = (

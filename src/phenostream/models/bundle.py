@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import shutil
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +13,10 @@ from typing import Any, TypeVar, cast
 
 from phenostream import archive
 from phenostream.errors import InputError
+from phenostream.swap import Swap, free_name, is_unchanged
 
 MANIFEST = "manifest.json"
+EARLIER_MODEL = "earlier-model"
 MOST_BYTES = 2 * 2**30
 BUILT_IN = Path(__file__).with_name("built_in")
 Made = TypeVar("Made")
@@ -29,6 +33,10 @@ class Model:
     def of(cls, manifest: dict[str, Any], files: dict[str, bytes]) -> "Model":
         listed = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
         return cls({MANIFEST: json.dumps({**manifest, "files": listed}, indent=1).encode(), **files})
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[dict[str, bytes]]]:
+        """Another process gets the files, and not what was made from them."""
+        return Model, (self.files,)
 
     @cached_property
     def digest(self) -> str:
@@ -59,10 +67,22 @@ class Model:
             raise InputError("the model was saved by a newer Phenostream; upgrade to use it")
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        # The manifest goes last, and its digests show a folder that was left half written.
-        for name in sorted(self.files, key=MANIFEST.__eq__):
-            (folder / name).write_bytes(self.files[name])
+        """Replace the model that is there, whole or not at all.
+
+        If that would cost a file which its manifest does not vouch for, all that goes is kept in `earlier-model`.
+        """
+        swap = _swap(folder)
+        with swap.staging() as new:
+            for name, data in self.files.items():
+                (new / name).write_bytes(data)
+            listed = _listed_files(folder)
+            own = {name for name, digest in listed.items() if is_unchanged(folder, name, digest)}
+            own |= {MANIFEST} if listed else set()
+            in_the_way = {name for name in self.files if os.path.lexists(folder / name)}
+            keep_in = free_name(folder, EARLIER_MODEL) if in_the_way - own else None
+            arriving = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+            swap.apply(arriving, own | in_the_way, keep_in=keep_in)
+        shutil.rmtree(swap.work, ignore_errors=True)
 
     def to_bytes(self) -> bytes:
         return archive.pack({}, {f"file:{name}": archive.as_array(data) for name, data in self.files.items()})
@@ -98,10 +118,22 @@ def _parse_manifest(text: bytes) -> dict[str, Any]:
     return dict(manifest)
 
 
+def _swap(folder: Path) -> Swap:
+    return Swap(folder, folder / ".saving", MANIFEST)
+
+
+def _listed_files(folder: Path) -> dict[str, str]:
+    """The digests in the folder's manifest, or none if it holds no model."""
+    try:
+        return dict(_parse_manifest((folder / MANIFEST).read_bytes())["files"])
+    except (OSError, InputError):
+        return {}
+
+
 def check_replaceable(folder: Path) -> None:
-    """A model is saved only over another model."""
-    held = sorted(path.name for path in folder.glob("[!.]*"))
-    if folder.is_file() or (held and MANIFEST not in held):
+    """A model is saved only over another model. One whose replacement was cut short is put back first."""
+    _swap(folder).undo()
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not _listed_files(folder)):
         raise InputError(f"--out {folder} holds something other than a model; choose another folder")
 
 
@@ -115,15 +147,20 @@ def is_built_in(path: Path) -> bool:
     return len(path.parts) == 1 and (BUILT_IN / path.name / MANIFEST).exists() and not (path / MANIFEST).exists()
 
 
+def model_folder(path: Path) -> Path:
+    """Where `read_model` finds the model. For a flat field, that is its file."""
+    if is_built_in(path):
+        return BUILT_IN / path
+    return path / "reference" if (path / "reference").is_dir() else path
+
+
 def read_model(path: Path) -> Model:
     """From a model's folder or built-in name, a folder of results that holds a `reference`, or a flat field's image."""
-    if is_built_in(path):
-        path = BUILT_IN / path
     try:
+        path = model_folder(path)
         if path.is_file():
             paths = [path]
         else:
-            path = path / "reference" if (path / "reference").is_dir() else path
             paths = [
                 path / MANIFEST,
                 *(path / name for name in _parse_manifest((path / MANIFEST).read_bytes())["files"]),
