@@ -1,11 +1,13 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 from facility import OneComputer, Rest, running, screen_on, until
 from lab import CONTROLS, write_map, write_plate
 
+from phenostream import InputError
 from phenostream_services.platform.access import Tokens
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.schema import tokens
@@ -59,6 +61,36 @@ def test_a_reference_scores_from_the_first_field_until_the_controls_show_drift(r
         rest.upload(run, file)
     until(lambda: rest.wells(run)["B01"]["outlier_fraction"] < 0.3)
     assert "drifted" in rest.get(f"runs/{run}/plate").json()["note"]
+
+
+def test_a_mistyped_folder_never_gets_a_colleagues_model(one_computer, small, demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    digest = screen_on(one_computer, **small, reference=demo.folder).run["models"]["reference"]
+    parts = [("files", (path.name, path.read_bytes())) for path in (demo.folder / "reference").iterdir()]
+    with Rest(one_computer) as rest:
+        assert rest.create(small["platemap"], models={"reference": "reference"}).status_code == 404
+        for name in ("reference", "hela"):  # The first is how a client of 0.2.0 uploads.
+            rest.post("models", data={"name": name}, files=parts).raise_for_status()
+    for mistyped in ("reference", "reference@", "./reference", "./hela", "hela/", Path("hela"), "absent"):
+        with pytest.raises(InputError, match=r"(?i)no such (file|folder)"):
+            screen_on(one_computer, **small, reference=mistyped)
+    for name in ("hela", f"reference@{digest[:8]}"):
+        assert screen_on(one_computer, **small, reference=name).run["models"]["reference"] == digest
+
+
+def test_a_client_keeps_its_inputs_and_its_results_when_no_image_can_be_read(one_computer, small, files):
+    def contents():
+        return {path: path.read_bytes() for path in small["out"].glob("[!.]*/*")}
+
+    screen_on(one_computer, **small)
+    (small["out"] / "masks" / "drawn.tif").write_bytes(b"mine")
+    before = contents()
+    assert screen_on(one_computer, **small, reference=small["out"], scorer="kde").complete
+    for file in files:
+        file.write_bytes(b"")
+    with pytest.raises(InputError, match="every field failed"):
+        screen_on(one_computer, **small)
+    assert contents() == before
 
 
 def test_fields_by_reference_come_only_from_the_projects_own_prefix(server, rest, stranger, small, files):

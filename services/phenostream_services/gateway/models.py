@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Row, select
 
+from phenostream.client.names import unnamed
 from phenostream.models.bundle import BUILT_IN, Model, built_in
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Part
@@ -51,13 +52,19 @@ class Models:
         return list(map(_message, self.ledger.rows(newest)))
 
     def digest(self, project: str, wanted: str) -> str:
-        """Of `name@digest`, where the digest may be cut short, or of the latest upload called `name`."""
+        """Of `name@digest`, where the digest may be cut short, or of the latest upload called `name`.
+
+        A model that a client uploaded for its run has no name of its own, and is found only as `role@digest`.
+        """
         check_text(model=wanted)
         name, _, start = wanted.partition("@")
-        named = select(models.c.digest).where(models.c.project == project, models.c.name == name)
-        row = self.ledger.row(named.where(models.c.digest.startswith(start)).order_by(models.c.created.desc()))
-        if not row and wanted in {path.name for path in BUILT_IN.glob("*")}:
+        names = [name, unnamed(name)] if start else [name]
+        named = select(models.c.digest).where(models.c.project == project, models.c.name.in_(names))
+        rows = self.ledger.rows(named.where(models.c.digest.startswith(start)).order_by(models.c.created.desc()))
+        if not rows and wanted in {path.name for path in BUILT_IN.glob("*")}:
             return self._keep(project, f"built-in {wanted}", built_in(wanted)).digest
-        if not row or not re.fullmatch("[0-9a-f]*", start):
+        if not rows or not re.fullmatch("[0-9a-f]*", start):
             raise NotFound(f"the project has no model {wanted}")
-        return str(row.digest)
+        if start and len({row.digest for row in rows}) > 1:
+            raise Invalid(f"{wanted} fits several models; give more of the digest")
+        return str(rows[0].digest)

@@ -1,4 +1,4 @@
-"""The assays' commands. Exit status: 0, all done; 1, done, but some fields failed; 2, could not start."""
+"""The assays' commands. Exit status: 0, all done; 1, done, but some fields failed; 2, no results were written."""
 
 import signal
 import threading
@@ -25,11 +25,11 @@ def screen(
     control_outliers: shared.ControlOutliers = 0.05,
     fdr: Annotated[float, Option(metavar="FRACTION", help="The false-discovery rate for hits.")] = 0.05,
     reference: Annotated[
-        Path | None, Option(metavar="MODEL", help="Score against the `reference` folder of an earlier run.")
+        str | None, Option(metavar="MODEL", help="Score against the `reference` folder of an earlier run.")
     ] = None,
-    flat_field: Annotated[Path | None, Option(metavar="FILE", help="An image of an evenly fluorescent sample.")] = None,
-    features: Annotated[Path | None, Option(metavar="MODEL", help="Score on an autoencoder's codes.")] = None,
-    classifier: Annotated[Path | None, Option(metavar="MODEL", help="Add each well's class fractions.")] = None,
+    flat_field: Annotated[str | None, Option(metavar="FILE", help="An image of an evenly fluorescent sample.")] = None,
+    features: Annotated[str | None, Option(metavar="MODEL", help="Score on an autoencoder's codes.")] = None,
+    classifier: Annotated[str | None, Option(metavar="MODEL", help="Add each well's class fractions.")] = None,
     pattern: shared.Pattern = None,
     axes: shared.Axes = None,
     threads: shared.Threads = None,
@@ -133,7 +133,7 @@ def dynamics(
     ] = None,
     model: shared.Model = "label-free",
     classifier: Annotated[
-        Path | None, Option(metavar="MODEL", help="The `classifier` folder of an earlier run.")
+        str | None, Option(metavar="MODEL", help="The `classifier` folder of an earlier run.")
     ] = None,
     interval: Annotated[
         float | None, Option(metavar="SECONDS", help="Between frames, in place of the files' own.")
