@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import time
 
 import pandas as pd
@@ -52,6 +53,37 @@ def test_other_settings_are_measured_again_and_old_masks_do_not_linger(small):
     phenostream.screen(**small, nuclei="GFP")
     assert not before.keys() & stored(small["out"]).keys()
     assert len(os.listdir(small["out"] / "masks")) == len(SMALL_PLATE) - 1
+
+
+@pytest.mark.parametrize("options", [{}, {"watch": True, "idle": 0.1}], ids=["at once", "watching"])
+def test_a_rerun_in_which_no_image_can_be_read_keeps_the_results_and_the_measured_fields(small, options):
+    wells, before = phenostream.screen(**small).wells, stored(small["out"])
+    for path in small["images"].iterdir():
+        path.write_bytes(b"")
+    with pytest.raises(InputError, match=r"earlier results .* are kept; the first was P1_A01_s1\.tif"):
+        phenostream.screen(**small, **options)
+    pd.testing.assert_frame_equal(phenostream.read_results(small["out"]).wells, wells)
+    assert before.items() <= stored(small["out"]).items()
+
+
+def test_fields_that_were_unreadable_or_absent_for_one_run_are_not_measured_again(small, tmp_path):
+    phenostream.screen(**small)
+    before, whole = stored(small["out"]), shutil.copytree(small["images"], tmp_path / "whole")
+    (small["images"] / "P1_B01_s1.tif").write_bytes(b"")
+    (small["images"] / "P1_B02_s1.tif").unlink()
+    assert not phenostream.screen(**small).complete
+    shutil.copytree(whole, small["images"], dirs_exist_ok=True)
+    assert phenostream.screen(**small).complete
+    assert stored(small["out"]) == before
+
+
+def test_fields_measured_by_one_back_end_are_not_reused_for_another(small, monkeypatch):
+    run = {"images": small["images"] / "P1_A01_s1.tif", "platemap": small["platemap"], "out": small["out"]}
+    reference = phenostream.screen(**small).folder
+    before = stored(small["out"])
+    monkeypatch.setenv("PHENOSTREAM_BACKEND", "torch")
+    assert phenostream.screen(**run, reference=reference).complete
+    assert not before.keys() & stored(small["out"]).keys()
 
 
 def test_a_full_disk_is_a_clear_error_and_leaves_the_earlier_results_whole(small):

@@ -17,22 +17,33 @@ from phenostream.assays import Job, Progress
 from phenostream.client.chunks import read_pieces, with_data
 from phenostream.client.connection import Code, Connection, Refused
 from phenostream.client.messages import source_message
+from phenostream.client.names import unnamed
 from phenostream.errors import InputError
-from phenostream.images.sources import FieldSource, read_field
+from phenostream.images.sources import FieldSource
 from phenostream.models.bundle import Model
-from phenostream.output import Output
+from phenostream.output import NothingMeasured, Output
 from phenostream.running.batches import Batch
+from phenostream.running.survey import decoded_field
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Part
+from phenostream.workers import Crash, Workers
 
 UPLOADS_AT_ONCE = 3
+
+
+def _is_decoded_here(source: FieldSource, root: Path) -> bool:
+    """A file that holds many fields is not sent once for each, and a folder cannot be sent at all."""
+    return source.series is not None or bool(source.companions) or (root / source.file).is_dir()
 
 
 class RemoteRun:
     """Its request key is kept in the output folder until the results are in, so a run started again carries on."""
 
-    def __init__(self, address: str, job: Job, sheet: Path | None, output: Output, progress: Progress) -> None:
+    def __init__(
+        self, address: str, job: Job, sheet: Path | None, output: Output, workers: Workers, progress: Progress
+    ) -> None:
         self._job, self._sheet, self._output, self._progress = job, sheet, output, progress
+        self._workers = workers
         self._server = Connection(address)
         self._key_file = output.work / "request-key"
         self._sent: dict[str, object] = {}
@@ -44,12 +55,17 @@ class RemoteRun:
             assay=recipe.assay,
             sheet=self._sheet.read_bytes() if self._sheet else b"",
             sheet_name=self._job.origin["sheet"],
-            models={role: self._upload_model(role, model) for role, model in recipe.models.items()},
+            models={role: self._upload_model(unnamed(role), model) for role, model in recipe.models.items()},
             origin=self._job.origin,
         )
         self._request.models.update(recipe.on_server)
         self._request.settings.update(asdict(recipe.settings))
-        self._open(resume=True)
+        try:
+            self._open(resume=True)
+        except Refused as refusal:
+            if refusal.code != Code.NOT_FOUND:
+                raise
+            raise InputError(f"{refusal}, and there is no such folder on this computer") from refusal
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -88,7 +104,11 @@ class RemoteRun:
             self._send(batch)
         if batch.last:
             self._server.call("SealRun", api.SealRunRequest(run_id=self._id, unused=batch.unused))
-            self._collect()
+            try:
+                self._collect()
+            except NothingMeasured:
+                self._key_file.unlink()  # The next run is to try again, not to fetch these failures.
+                raise
             self._key_file.unlink()
 
     def _send(self, batch: Batch) -> None:
@@ -96,9 +116,11 @@ class RemoteRun:
             if batch.last or self._sent[name]:
                 self._remove(name)
         new = [source for name, (source, _) in batch.fields.items() if self._sent.get(name) != batch.fields[name]]
+        if any(_is_decoded_here(source, batch.root) for source in new):
+            self._workers.grow(min(UPLOADS_AT_ONCE, len(new)))
         pool = ThreadPoolExecutor(UPLOADS_AT_ONCE)
         try:
-            for source, _ in zip(new, pool.map(lambda source: self._add(source, batch.root), new), strict=True):
+            for source, _ in zip(new, pool.map(lambda source: self._add(source, batch), new), strict=True):
                 self._sent[source.field] = batch.fields[source.field]
                 self._progress("Uploading fields", len(self._sent), len(batch.fields))
         finally:
@@ -108,32 +130,32 @@ class RemoteRun:
         self._server.call("RemoveField", api.RemoveFieldRequest(run_id=self._id, field=name))
         self._sent.pop(name, None)
 
-    def _add(self, source: FieldSource, root: Path) -> None:
+    def _add(self, source: FieldSource, batch: Batch) -> None:
         try:
-            self._upload(source, root)
+            self._upload(source, batch.root, batch.size(source.field))
         except Refused as refusal:
             if refusal.code == Code.ALREADY_EXISTS:  # Its files have changed since.
                 self._remove(source.field)
-                return self._add(source, root)
+                return self._add(source, batch)
             # A field that is too large, or that changed while it was sent, fails alone.
             if refusal.code not in (Code.OUT_OF_RANGE, Code.INVALID_ARGUMENT, Code.UNKNOWN) or source.problem:
                 raise
-            self._add(replace(source, parts=source.parts[:1], problem=str(refusal)), root)
+            self._add(replace(source, parts=source.parts[:1], problem=str(refusal)), batch)
         return None
 
-    def _upload(self, source: FieldSource, root: Path) -> None:
+    def _upload(self, source: FieldSource, root: Path, size: int) -> None:
         message, paths, decoded = source_message(source), [root / part.file for part in source.parts], b""
         try:
             if source.problem:
                 paths = []
-            # A file that holds many fields is not sent once for each, and a folder cannot be sent at all.
-            elif source.series is not None or source.companions or paths[0].is_dir():
-                paths, decoded = [], read_field(source, root, self._job.recipe.settings.axes).to_bytes()
+            elif _is_decoded_here(source, root):
+                paths = []
+                decoded = self._workers.call(decoded_field, root, self._job.recipe.settings.axes, source, size)
                 message.decoded, message.parts[0].size = True, len(decoded)
             for part, path in zip(message.parts, paths, strict=False):
                 with path.open("rb") as file:
                     part.size = file.seek(0, 2)
-        except (InputError, OSError) as error:
+        except (InputError, OSError, Crash) as error:
             cause = f"{Path(error.filename).name}: {error.strerror}" if isinstance(error, OSError) else str(error)
             message, paths = source_message(replace(source, problem=cause)), []
 

@@ -1,23 +1,26 @@
 """What there is to work on: once, or again and again while a folder fills."""
 
-import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from phenostream.assays import Progress, Recipe, find_assay
 from phenostream.errors import InputError
-from phenostream.images.discovery import describe_file, discover, list_files
+from phenostream.images.discovery import Inventory, list_files
 from phenostream.images.sources import FieldSource
+from phenostream.running import survey
+from phenostream.running.reading import seconds_to_read
+from phenostream.running.survey import Stamp, stamp_of
+from phenostream.workers import Crash, Workers
 
 SETTLE_SECONDS = 2.0
 """A file that has not changed for this long is taken to be whole. If it changes later, its field is done again."""
-
-Stamp = tuple[int, ...]
+_MORE_PATIENCE = 10
+"""The checks get this many times as long once every field is known to be readable in time."""
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,46 @@ class Batch:
     unused: dict[str, str]
     last: bool
 
+    @property
+    def paths(self) -> set[Path]:
+        return {self.root / file for source, _ in self.fields.values() for file in source.files}
+
+    def size(self, name: str) -> int:
+        """The bytes in that field's files."""
+        return sum(stamp.size for stamp in self.fields[name][1])
+
 
 @dataclass(frozen=True)
 class Folder:
+    """Its images are opened only by `workers`, so that a decoder which hangs or crashes costs just its own field."""
+
     images: Path
     pattern: str | None
     recipe: Recipe
     sheet: Any
-    _described: dict[Path, tuple[Stamp, Any]] = field(default_factory=dict)
+    workers: Workers
+    _unreadable: survey.Unreadable = field(default_factory=dict)
 
-    def whole(self) -> Batch:
-        """Raises `InputError` if what is there cannot be run."""
-        return self._batch(last=True)
+    def whole(self, settle: bool = False) -> tuple[Batch, Any]:
+        """With the run's settings, which `settle` lets the assay find from some fields.
+
+        Raises `InputError` if what is there cannot be run.
+        """
+        inventory, stamps = self._discover()
+        sizes = {source.field: sum(stamps[file].size for file in source.files) for source in inventory.fields}
+        plates = {source.plate for source in inventory.fields}
+        seconds = seconds_to_read(len(plates) * max(sizes.values()))
+        plan = partial(self.workers.call, survey.plan, self.recipe, self.sheet, settle)
+        try:
+            fields, unused, settings = plan(inventory, seconds)
+        except Crash:
+            # The assay chooses the fields that it checks, so all are tried to find the one at fault.
+            inventory = self._with_every_field_tried(inventory, sizes)
+            try:
+                fields, unused, settings = plan(inventory, _MORE_PATIENCE * seconds)
+            except Crash as crash:
+                raise InputError(f"{self.images}: cannot check a first image: {crash}") from crash
+        return _batch(inventory.root, fields, stamps, unused, last=True), settings
 
     def watch(self, idle_seconds: float, stop: threading.Event, progress: Progress) -> Iterator[Batch]:
         """Until `stop`, or until nothing has changed for `idle_seconds`. It polls: network shares send no events."""
@@ -53,7 +84,7 @@ class Folder:
         latest = time.monotonic()
         while True:
             now = time.monotonic()
-            before, stamps = stamps, {file: _stamp(self.images / file) for file in list_files(self.images, {})}
+            before, stamps = stamps, {file: stamp_of(self.images / file) for file in list_files(self.images, {})}
             changed = {file: changed[file] if stamps[file] == before.get(file) else now for file in stamps}
             latest = now if stamps != before else latest
             growing = {file for file, since in changed.items() if now - since < SETTLE_SECONDS}
@@ -63,7 +94,7 @@ class Folder:
             if settled and settled != shown:
                 shown = settled
                 try:
-                    batch = self._batch(last=False)
+                    batch = self._so_far()
                 except InputError as error:
                     progress(f"Waiting: {error}", 0, 0)
                 else:
@@ -71,7 +102,7 @@ class Folder:
                     yield Batch(batch.root, ready, batch.unused, last=False)
                     continue
             time.sleep(max(0.5, 4 * (time.monotonic() - now)))
-        yield self.whole()
+        yield self.whole()[0]
 
     def _is_ready(self, source: FieldSource, settled: dict[str, Stamp]) -> bool:
         """A field that lacks a channel, or whose header cannot be read yet, waits until the end."""
@@ -81,25 +112,33 @@ class Folder:
 
         return not source.problem and all(is_settled(part.file) for part in source.parts)
 
-    def _batch(self, last: bool) -> Batch:
-        inventory = discover(self.images, self.pattern, self.recipe.settings.axes, self._describe)
-        fields, unused = find_assay(self.recipe.assay).plan(inventory, self.recipe, self.sheet, last)
-        files = {file for source in fields for file in source.files}
-        stamps = {file: _stamp(inventory.root / file) for file in files}
-        stamped = {source.field: (source, tuple(stamps[file] for file in source.files)) for source in fields}
-        return Batch(inventory.root.resolve(), stamped, unused, last)
+    def _so_far(self) -> Batch:
+        """An assay decodes no image to plan for a folder that is still filling."""
+        inventory, stamps = self._discover()
+        fields, unused = find_assay(self.recipe.assay).plan(inventory, self.recipe, self.sheet, False)
+        return _batch(inventory.root, fields, stamps, unused, last=False)
 
-    def _describe(self, path: Path, axes: str | None) -> Any:
-        stamp = _stamp(path)
-        if path not in self._described or self._described[path][0] != stamp:
-            self._described[path] = stamp, describe_file(path, axes)
-        return self._described[path][1]
+    def _discover(self) -> tuple[Inventory, dict[str, Stamp]]:
+        axes = self.recipe.settings.axes
+        while True:
+            try:
+                return self.workers.call(survey.find_fields, self.images, self.pattern, axes, self._unreadable)
+            except Crash as crash:
+                if not crash.subject:
+                    raise InputError(f"{self.images}: cannot be searched for images: {crash}") from crash
+                path = Path(crash.subject)
+                self._unreadable[path] = stamp_of(path), str(crash)
+
+    def _with_every_field_tried(self, inventory: Inventory, sizes: dict[str, int]) -> Inventory:
+        attempt = partial(survey.try_reading, inventory.root, self.recipe.settings.axes)
+        jobs = [(source, sizes[source.field]) for source in inventory.fields if not source.problem]
+        crashes = {source.field: str(crash) for (source, _), crash in self.workers.run(attempt, jobs) if crash}
+        fields = [replace(source, problem=crashes.get(source.field, source.problem)) for source in inventory.fields]
+        return replace(inventory, fields=fields)
 
 
-def _stamp(path: Path) -> Stamp:
-    """Changes when the file, or anything in the folder, does."""
-    with suppress(OSError):
-        inside = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
-        stats = [each.stat() for each in (inside if path.is_dir() else [path])]
-        return sum(s.st_size for s in stats), sum(s.st_mtime_ns + s.st_ctime_ns for s in stats)
-    return ()
+def _batch(
+    root: Path, fields: list[FieldSource], stamps: dict[str, Stamp], unused: dict[str, str], last: bool
+) -> Batch:
+    stamped = {source.field: (source, tuple(stamps[file] for file in source.files)) for source in fields}
+    return Batch(root.resolve(), stamped, unused, last)
