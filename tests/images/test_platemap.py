@@ -37,6 +37,10 @@ def test_every_way_of_saving_a_map_reads_the_same(tmp_path, form):
     assert essentials(read(tmp_path, FORMS[form])) == EXPECTED
 
 
+def test_a_dash_in_the_row_of_units_is_no_unit(tmp_path):
+    assert read(tmp_path, "well,dose (nM)\n,-\nA01,5")[0].unit == "nM"
+
+
 def test_a_workbook_may_have_a_sheet_for_each_plate_and_merged_cells(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
@@ -59,6 +63,7 @@ def test_a_workbook_may_have_a_sheet_for_each_plate_and_merged_cells(tmp_path):
         ("well,control\nA01,negative\nA1,positive", "listed twice"),
         ('well,dose\nA01,"1,500"', "may mean 1500 or 1.5"),
         ("well,dose\nA01,high", "'high' is not a number"),
+        ("well,dose\nA01,\uff10\uff0e\uff15", "is not a number"),
         ("well,dose\nA01,0,5", "more cells than the header"),
         ("well,dose,dose\nA01,1,2", "two columns"),
         ('well,treatment\nA01,"taxol\nA02,x\n', "quot"),

@@ -66,6 +66,14 @@ def test_a_movie_belongs_to_its_folder_its_well_or_its_position(tmp_path):
     assert [sample.name for sample in found.samples.values()] == rows
 
 
+def test_movies_in_numbered_folders_keep_their_folders_sample(tmp_path):
+    for file in ("1/2", "1/3", "2/1", "2/2"):
+        write(tmp_path / "movies" / f"{file}.png", scene(size=96)[0][0].astype(np.uint16))
+    options = {"interval": 30, "pixel_size": 1, "cell_size": 16, "out": tmp_path / "out", "threads": 1}
+    results = phenostream.dynamics(tmp_path / "movies", samples=sheet_of(tmp_path, ["1", "2"]), **options)
+    assert results.movies["condition"].astype(str).tolist() == ["1", "2"]
+
+
 def test_numbered_folders_of_numbered_images_are_counted_by_folder(tmp_path):
     for file in ("1/1", "1/2", "2/1", "2/2"):
         write(tmp_path / "images" / f"{file}.png", scene()[0][0].astype(np.uint16))

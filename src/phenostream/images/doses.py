@@ -5,7 +5,7 @@ import re
 
 from phenostream.errors import InputError
 
-_DOSE = re.compile(r"\+?(\d[\d.,'\u2019 \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s*([^\d\s.,-].*)?")
+_DOSE = re.compile(r"\+?(\d[\d.,'\u2019 \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s*([^\d\s.,\uff0e\uff0c-].*)?")
 _NO_DOSE = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null"}
 _PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0}
 _SCALED = re.compile(r"([fpnuµμm]?)(m|g/ml)", re.IGNORECASE)

@@ -75,5 +75,5 @@ def _wells(entries: list[Entry]) -> list[Well]:
 
 
 def _role(text: str) -> str | None:
-    word = re.sub(r"[\s_.()]|(?<=\w)-(?=\w)", "", text.lower())
-    return next((role for role, spelling in _ROLES.items() if spelling.fullmatch(word)), None)
+    word = re.sub(r"[\s_.()]|(?<=\w)-(?=\w)", "", spelling(text))
+    return next((role for role, words in _ROLES.items() if words.fullmatch(word)), None)

@@ -82,7 +82,7 @@ def _list(rows: Rows, top: int, columns: dict[str, int]) -> list[Entry]:
         well = parse_well(place) if "well" in roles else well_at(roles["row"], roles["column"].removesuffix(".0"))
         if well is None:
             if number == top + 1 and not place and not roles.get("control"):  # Units, on a line under the titles.
-                unit = roles.get("dose", "").strip("()[]") or unit
+                unit = roles.get("dose", "").strip("()[]-–") or unit
                 continue
             if number >= last_well and _is_footer(row, place):
                 continue
