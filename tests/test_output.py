@@ -97,6 +97,13 @@ def test_an_edited_result_stops_a_rerun_before_it_measures_anything(demo, small,
         phenostream.screen(**small, progress=never_measuring)
 
 
+def test_a_users_table_in_the_way_stops_a_first_run_before_it_measures_anything(autoencoder, tmp_path):
+    write(image := tmp_path / "cell.png", cell(np.random.default_rng(0), False))
+    put(tmp_path / "out", {"comparisons.csv": "mine"})
+    with pytest.raises(InputError, match=r"comparisons\.csv, which no run wrote"):
+        phenostream.score(image, autoencoder, out=tmp_path / "out", progress=never_measuring)
+
+
 def test_results_of_0_2_0_are_set_aside_since_any_of_them_may_have_been_edited(tmp_path):
     old = FIRST | {"fields.csv": "field\na\nplate/b\n", "wells.csv": "edited"}
     mine = {"counts.csv": "mine", "masks/drawn.tif": "mine"}

@@ -163,8 +163,9 @@ def _explaining_errors(folder: Path) -> Iterator[None]:
     except Timeout as error:
         raise InputError(f"--out {folder} is in use by another run; wait for it or choose another folder") from error
     except OSError as error:
-        cause = f"{Path(error.filename).name}: {error.strerror}" if error.filename else error.strerror or error
-        raise InputError(f"cannot write the results to {folder}: {cause}") from error
+        file = Path(error.filename or folder)
+        named = "" if file == folder or WORK_FOLDER in file.parts else f"{file.name}: "
+        raise InputError(f"cannot write the results to {folder}: {named}{error.strerror or error}") from error
 
 
 def _check_hides_nothing(output: Output) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from phenostream.assays import Job
 
-_OF_EVERY_ASSAY = ("run.json", "report.html", "fields.csv")
-_OF_ASSAY = {
+_OF_EVERY_ASSAY = ("run.json", "report.html", "fields.csv", "objects.parquet")
+_OF_ASSAY: dict[str, tuple[str, ...]] = {
     "screen": (
-        *("wells.csv", "treatments.csv", "curves.csv", "clusters.csv", "objects.parquet", "outliers.parquet"),
+        *("wells.csv", "treatments.csv", "curves.csv", "clusters.csv", "outliers.parquet"),
         *("reference/manifest.json", "reference/scorer.safetensors"),
     ),
-    "detect": ("counts.csv", "shares.csv", "comparisons.csv", "objects.parquet", "detections.json"),
-    "fitness": ("populations.csv", "pictures.csv", "objects.parquet", "detections.json"),
-    "identify": ("calls.csv", "objects.parquet"),
-    "score": ("comparisons.csv", "objects.parquet"),
+    "detect": ("counts.csv", "shares.csv", "comparisons.csv", "detections.json"),
+    "fitness": ("populations.csv", "pictures.csv", "detections.json"),
+    "identify": ("calls.csv",),
+    "score": ("comparisons.csv",),
     "dynamics": (
         *("movies.csv", "frames.csv", "episodes.csv", "votes.csv", "comparisons.csv", "shifts.csv"),
         *("tracks.parquet", "ctc/", "napari/"),
