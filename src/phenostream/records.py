@@ -39,8 +39,9 @@ class Outcome:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Outcome":
-        by_channel = {name: tuple(values.get(name, ())) for name in ("channels", "background", "light", "noise")}
-        return cls(**(values | by_channel))
+        by_channel = ("channels", "background", "light", "noise")
+        members: dict[str, Any] = {name: tuple(each) if name in by_channel else each for name, each in values.items()}
+        return cls(**members)
 
 
 @dataclass(frozen=True)

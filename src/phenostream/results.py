@@ -64,7 +64,9 @@ def read_results(folder: str | PathLike[str]) -> Results:
     try:
         run = json.loads(Path(folder, "run.json").read_bytes())
     except (OSError, ValueError) as error:
-        raise InputError(f"{folder}: not a folder of finished results (run.json cannot be read)") from error
+        raise InputError(
+            f"{folder}: not a folder of finished results (run.json cannot be read); if a run was killed, run it again"
+        ) from error
     if run["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder}: written by a newer Phenostream; upgrade to read it")
     return Results(Path(folder).resolve(), run)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phenostream.assays.screen.hits import Baseline
-from phenostream.assays.screen.summary import well_table
+from phenostream.assays.screen.wells import well_table
 from phenostream.images.wells import well_name
 from phenostream.stats.replicates import Null
 
@@ -17,6 +17,7 @@ def table(plates, controls, treatment=lambda index: ""):
         for index, name in enumerate(names):
             entry = {"control": "negative" if index < controls else "", "treatment": treatment(index), "unit": ""}
             scores = {"effect": means[index] - null.mean, "cells": 200, "outlier_fraction": 0.5, "outlier_low": 0.4}
+            entry |= {"fields": 1, "artefact": 0, "left_out": False, "reason": ""}
             rows.append({"Metadata_Plate": str(plate), "Metadata_Well": name, **entry, **scores})
     return well_table(rows, baselines, 0.05)
 

@@ -1,14 +1,22 @@
 """From a screen's outliers to clusters, to labelled crops, to each well's class fractions."""
 
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
-from lab import CONTROLS, MOVED, NORMAL, write_map, write_plate
+from lab import CONTROLS, MOVED, NORMAL, scene, write_map, write_plate
 
 import phenostream
 from phenostream import InputError
+from phenostream.assays.screen.clusters import Outliers
+from phenostream.assays.screen.reference import parse_reference
+from phenostream.images.sources import FieldSource
+from phenostream.models.bundle import read_model
+from phenostream.records import Record
 from phenostream.simulation import Phenotype
+from plates import measured
 
 LARGE = Phenotype(cells=40, enlarged=1)
 
@@ -67,3 +75,16 @@ def test_a_file_of_the_users_own_in_the_results_is_never_replaced(small):
     with pytest.raises(InputError, match=r"already holds clusters\.csv"):
         phenostream.screen(**small)
     assert [(small["out"] / name).read_text() for name in ("calls.csv", "clusters.csv")] == ["mine", "mine too"]
+
+
+def test_clusters_count_every_outlier_however_many_fields_there_are(plate, tmp_path):
+    strange, scorer = measured(scene(0, MOVED)[0]), parse_reference(read_model(plate[1].folder)).scorer
+    scorer = replace(scorer, names=strange.feature_names)
+    rows = np.flatnonzero(strange.usable)
+    with (tmp_path / "scratch").open("w+b") as scratch:
+        outliers = Outliers(scratch)
+        for index in range(2500):
+            record = Record(FieldSource(str(index), (), "P", "B01"), strange.outcome)
+            outliers.add(record, rows, strange.profiles, scorer, control=False)
+        clusters = outliers.cluster(4)
+    assert clusters.table["cells"].sum() == len(clusters.cells) == 2500 * len(rows) > 100_000

@@ -57,3 +57,10 @@ def test_pycytominer_aggregates_the_objects_unchanged(real_plate):
         profiles["Nuclei_AreaShape_Area"][0]
         == objects.query("Metadata_Well == 'A01'")["Nuclei_AreaShape_Area"].median()
     )
+
+
+def test_the_dose_series_is_not_taken_for_a_gradient_nor_any_control_for_wrong(real_plate):
+    (plate,) = real_plate.run["plates"]
+    assert (plate["corrected"], plate["left_out_controls"], real_plate.run["summary"]["toxic"]) == ([], [], 0)
+    assert real_plate.wells.query("dose > 5")["hit"].all()
+    assert not real_plate.wells.query("dose < 2")["hit"].any()

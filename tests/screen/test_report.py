@@ -1,6 +1,7 @@
-from lab import write_map, write_plate
+from lab import CONTROLS, MOVED, phenostream_command, write_map, write_plate
 
 import phenostream
+from phenostream.simulation import Phenotype
 
 
 def test_the_report_works_offline_and_a_clicked_well_shows_its_field_and_cells(page, demo):
@@ -38,3 +39,26 @@ def test_markup_in_names_stays_text_and_failed_wells_give_their_reason(page, sma
     page.click("[data-well=C01]")
     assert "cannot be read" in page.inner_text("#well .warning")
     assert page.locator("img[src=x]").count() == 0
+
+
+def test_toxic_wells_are_shown_in_the_terminal_the_ranking_and_the_curve(page, small):
+    write_plate(small["images"], {"C01": Phenotype(cells=0)})
+    write_map(small["platemap"], "B02,,drug,1", "B03,,drug,10", "C01,,drug,100")
+    done = phenostream_command("screen", small["images"], "--platemap", small["platemap"], "--out", small["out"])
+    assert "C01  drug 100  toxic: 100% fewer cells" in done.stdout
+    page.goto((small["out"] / "report.html").as_uri())
+    assert "toxic" in page.locator("#hits tr[tabindex]").nth(1).inner_text()
+    assert "toxic from 100" in page.inner_text("#curves")
+    assert "NaN" not in page.inner_html("#curves")
+
+
+def test_a_plate_that_is_not_scored_never_says_that_it_has_no_hits(page, small):
+    write_plate(small["images"], dict.fromkeys(CONTROLS[:2], MOVED), seed=1)
+    done = phenostream_command("screen", small["images"], "--platemap", small["platemap"], "--out", small["out"])
+    assert (done.returncode, "not scored" in done.stdout, "hits" in done.stdout) == (1, True, False)
+    results = phenostream.read_results(small["out"])
+    assert results.run["summary"]["hits"] is None
+    assert results.wells["hit"].isna().all()
+    page.goto((small["out"] / "report.html").as_uri())
+    assert "not scored" in page.inner_text("#figures")
+    assert "disagree" in page.inner_text("#warnings")

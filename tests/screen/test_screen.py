@@ -8,6 +8,7 @@ import tifffile
 from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, scene, write_map, write_plate
 
 import phenostream
+from faults import brightened
 from phenostream import InputError
 from phenostream.simulation import Phenotype, simulate_field
 from phenostream.simulation.plates import EC50
@@ -97,7 +98,8 @@ def test_a_control_that_got_the_drug_is_left_out_and_hides_no_hit(small):
     write_plate(small["images"], {"A05": MOVED}, seed=2)
     write_map(small["platemap"], controls=[*CONTROLS, "A05"])
     results = phenostream.screen(**small)
-    assert hits(results) == ["A05", "B03"]
+    assert hits(results) == ["B03"]
+    assert results.wells.query("left_out")["Metadata_Well"].tolist() == ["A05"]
     assert "A05" in results.run["plates"][0]["note"]
 
 
@@ -105,6 +107,7 @@ def test_a_plate_that_loses_its_controls_is_not_scored_and_costs_no_other_plate(
     write_plate(small["images"], SMALL_PLATE | dict.fromkeys(CONTROLS[:2], Phenotype(cells=0)), plate="P2")
     results = phenostream.screen(**small)
     assert (hits(results), results.run["summary"]["unscored_plates"], results.complete) == (["B03"], ["P2"], False)
+    assert results.wells.query("Metadata_Plate == 'P2'")["hit"].isna().all()
 
 
 def test_a_plate_of_nothing_still_gets_its_tables(small):
@@ -173,3 +176,15 @@ def test_the_threshold_detector_finds_the_hit_and_its_reference_serves_no_other_
     assert hits(results) == ["B03"]
     with pytest.raises(InputError, match="same --detector"):
         phenostream.screen(**small | {"out": tmp_path / "other"}, reference=results.folder)
+
+
+def test_a_saved_reference_finds_a_knockdown_and_a_lethal_well_on_a_plate_with_no_controls(small, demo):
+    def knock_down(well, pixels):
+        return brightened(pixels, 1, 0.2).astype(np.uint16) if well == "C01" else pixels
+
+    write_plate(small["images"], {"C01": NORMAL, "C02": Phenotype(cells=0)}, change=knock_down)
+    write_map(small["platemap"], "B03,,drug,", controls=[])
+    results = phenostream.screen(**small, reference=demo.folder)
+    assert hits(results) == ["B03", "C01"]
+    assert "GFP brightness" in results.wells.set_index("Metadata_Well").loc["C01", "evidence"]
+    assert results.wells.query("toxic")["Metadata_Well"].tolist() == ["C02"]

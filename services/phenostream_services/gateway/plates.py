@@ -22,7 +22,7 @@ from phenostream_services.platform.runs import record_of, sheet_of
 from phenostream_services.platform.schema import fields, plates
 from phenostream_services.platform.store import Store, get
 
-_COLUMNS = ["control", "treatment", "status", "cells", "outlier_fraction", "effect", "hit"]
+_COLUMNS = ["control", "treatment", "status", "cells", "outlier_fraction", "effect", "hit", "toxic"]
 
 
 def plate_view(ledger: Ledger, store: Store, run: Row, name: str) -> api.Plate:
@@ -46,7 +46,7 @@ def plate_view(ledger: Ledger, store: Store, run: Row, name: str) -> api.Plate:
 def _final(store: Store, folder: str) -> tuple[pd.DataFrame, dict[str, str]]:
     table = results.read_table(io.BytesIO(get(store, f"{folder}/wells.csv")))
     notes = {plate["plate"]: plate["note"] for plate in json.loads(get(store, f"{folder}/run.json"))["plates"]}
-    return table[["Metadata_Plate", "Metadata_Well", *_COLUMNS]], notes
+    return table.reindex(columns=["Metadata_Plate", "Metadata_Well", *_COLUMNS]), notes
 
 
 def _well(row: dict[str, Any]) -> api.Well:
@@ -63,7 +63,7 @@ def _provisional(ledger: Ledger, run: Row, name: str) -> list[api.Well]:
     plate = Plate(name, layout, ended[0].records if ended else {})
     wells = []
     for well in layout:
-        row = counted_row(plate, well)
+        row = counted_row(plate, well) | {"hit": False, "toxic": False}
         counted = [scores[record.source.field] for record in plate.scorable(well)]
         if cells := sum(score.cells for score in counted):
             row["outlier_fraction"] = sum(score.outliers for score in counted) / cells

@@ -44,7 +44,7 @@ def fit_trend(values: np.ndarray, groups: np.ndarray, controls: np.ndarray, term
     """
     none = Trend(np.zeros(len(values)))
     known = np.isfinite(values)
-    known &= np.bincount(groups[known], minlength=len(groups))[groups] > 1
+    known &= np.bincount(groups[known], minlength=groups.max(initial=0) + 1)[groups] > 1
     if known.sum() < FEWEST_WELLS or not controls[known].any():
         return none
     wells = _Wells(values[known], np.unique(groups[known], return_inverse=True)[1], controls[known])

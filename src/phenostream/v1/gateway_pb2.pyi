@@ -51,7 +51,7 @@ class Field(_message.Message):
     def __init__(self, field: _Optional[str] = ..., plate: _Optional[str] = ..., well: _Optional[str] = ..., status: _Optional[str] = ..., reason: _Optional[str] = ..., objects: _Optional[int] = ...) -> None: ...
 
 class Well(_message.Message):
-    __slots__ = ("well", "control", "treatment", "status", "cells", "outlier_fraction", "effect", "hit")
+    __slots__ = ("well", "control", "treatment", "status", "cells", "outlier_fraction", "effect", "hit", "toxic")
     WELL_FIELD_NUMBER: _ClassVar[int]
     CONTROL_FIELD_NUMBER: _ClassVar[int]
     TREATMENT_FIELD_NUMBER: _ClassVar[int]
@@ -60,6 +60,7 @@ class Well(_message.Message):
     OUTLIER_FRACTION_FIELD_NUMBER: _ClassVar[int]
     EFFECT_FIELD_NUMBER: _ClassVar[int]
     HIT_FIELD_NUMBER: _ClassVar[int]
+    TOXIC_FIELD_NUMBER: _ClassVar[int]
     well: str
     control: str
     treatment: str
@@ -68,7 +69,8 @@ class Well(_message.Message):
     outlier_fraction: float
     effect: float
     hit: bool
-    def __init__(self, well: _Optional[str] = ..., control: _Optional[str] = ..., treatment: _Optional[str] = ..., status: _Optional[str] = ..., cells: _Optional[int] = ..., outlier_fraction: _Optional[float] = ..., effect: _Optional[float] = ..., hit: _Optional[bool] = ...) -> None: ...
+    toxic: bool
+    def __init__(self, well: _Optional[str] = ..., control: _Optional[str] = ..., treatment: _Optional[str] = ..., status: _Optional[str] = ..., cells: _Optional[int] = ..., outlier_fraction: _Optional[float] = ..., effect: _Optional[float] = ..., hit: _Optional[bool] = ..., toxic: _Optional[bool] = ...) -> None: ...
 
 class Plate(_message.Message):
     __slots__ = ("plate", "provisional", "note", "wells", "plates")

@@ -34,7 +34,7 @@ function showPlate(plate) {
   const describe = (well) => `${well.well} ${well.treatment}\n` +
     (well.effect == null ? well.status : `effect ${fixed(well.effect)}, ${percent(well.outlier_fraction)} outliers`);
   fill($("heatmap"), wells.length > 0 && heatMap(wells, (well) => well.effect, range, describe));
-  const kind = plate.provisional ? "Provisional effect; grey: not scored yet" : "Final effect; dark ring: hit";
+  const kind = plate.provisional ? "Provisional effect; grey: not scored yet" : "Final effect; dark ring: hit; † toxic";
   fill($("scale"), wells.length > 0 && [colourScale(range, fixed), el("span", {}, `${kind}; white: not acquired`)]);
   say($("note"), plate.note);
   whenChanged("plates", plate.plates, () => fill($("plate"), plate.plates.map((value) => el("option", { value }, value))));

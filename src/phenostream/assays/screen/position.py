@@ -22,7 +22,7 @@ class Layout:
 
     groups: np.ndarray
     """Wells with the same number would be alike, were it not for their positions."""
-    controls: np.ndarray
+    untreated: np.ndarray
     terms: list[Term]
     library: list[str]
     """The wells of unrelated treatments, if there are enough for most to be taken as inactive."""
@@ -32,10 +32,12 @@ class Layout:
         controls = np.array([well.control == "negative" for well in wells.values()], bool)
         groups = _groups(list(wells.values()))
         library = [well for well, in_library in zip(wells, (groups == 0) & ~controls, strict=True) if in_library]
-        return cls(groups, controls, _terms(places_of(list(wells))) if wells else [], library)
+        # A plate that is scored against a saved reference may have only its library to stand for the untreated.
+        untreated = controls if controls.any() else groups == 0
+        return cls(groups, untreated, _terms(places_of(list(wells))) if wells else [], library)
 
     def trend(self, values: np.ndarray, largest: float) -> Trend:
-        return fit_trend(values, self.groups, self.controls, self.terms, largest)
+        return fit_trend(values, self.groups, self.untreated, self.terms, largest)
 
 
 def places_of(wells: list[str]) -> np.ndarray:

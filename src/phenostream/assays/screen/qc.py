@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phenostream.records import Outcome, Record
+from phenostream.stats.replicates import robust_deviation
 
 LEAST_FOCUS = 0.8
 """As a share of the plate's median."""
@@ -40,6 +41,8 @@ class _Usual:
         backgrounds = [outcome.background for outcome in outcomes]
         light = np.median([outcome.light for outcome in outcomes], axis=0)
         noise = np.median([outcome.noise for outcome in outcomes], axis=0)
+        # Scattered light varies from field to field as the cells do, so a steady background holds little of it.
+        haze = np.minimum(_HAZE * light, [10 * robust_deviation(each) for each in np.transpose(backgrounds)])
         return cls(
             objects=float(np.median([outcome.objects for outcome in outcomes])),
             diameter=float(np.median([outcome.nucleus_diameter or 1 for outcome in outcomes])),
@@ -47,7 +50,7 @@ class _Usual:
             least_focus=max(least_focus, focus / 2),
             clipping=float(np.median([_clipping(outcome) for outcome in outcomes])),
             background=np.median(backgrounds, axis=0),
-            darkest_background=np.min(backgrounds, axis=0) - np.maximum(2 * noise, _HAZE * light),
+            darkest_background=np.min(backgrounds, axis=0) - np.maximum(2 * noise, haze),
             light=light,
             noise=noise,
         )

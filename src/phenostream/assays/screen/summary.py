@@ -134,7 +134,7 @@ def _is_shifted_as_a_whole(scored: ScoredPlate, well: str, cutoff: float) -> boo
     shifts = scored.shifts(well)
     shifted = any(is_large(measure, shift) for measure, shift in shifts.items() if measure != DENSITY)
     scores = scored.of_well(well)
-    return shifted and 2 * np.count_nonzero(scores > cutoff) < len(scores)
+    return shifted and 2 * int((scores > cutoff).sum()) < len(scores)
 
 
 def _with_extras(wells: pd.DataFrame, plates: list[Plate]) -> pd.DataFrame:

@@ -45,8 +45,8 @@ def counted_row(plate: Plate, well: str) -> dict[str, Any]:
 def scored_row(scored: ScoredPlate, well: str) -> dict[str, Any]:
     """The columns that need nothing from other plates."""
     plate, basis, reference = scored.plate, scored.basis, scored.basis.reference
-    row = counted_row(plate, well) | {"left_out": well in basis.left_out}
-    reasons = [row["reason"]]
+    row: dict[str, Any] = counted_row(plate, well) | {"left_out": well in basis.left_out}
+    reasons: list[str] = [row["reason"]]
     if well in basis.left_out:
         reasons.append(f"left out, being unlike the other negative controls: {basis.left_out[well]}")
     if not reference:

@@ -1,0 +1,191 @@
+"""Hit calling on simulated plates with the faults that real ones have. Each field is measured once, and used often."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from lab import scene
+
+import faults
+from phenostream.assays.screen.treatments import dose_curves, pool_treatments
+from phenostream.images.wells import position
+from phenostream.simulation import Phenotype
+from plates import by_column, measured, screen_layout
+
+CELLS = 80
+
+
+@cache
+def pixels(seed, **phenotype):
+    return scene(seed, Phenotype(**{"cells": CELLS} | phenotype))[0].astype(np.float32)
+
+
+@cache
+def field(seed, change=None, *arguments, **phenotype):
+    given = pixels(seed, **phenotype)
+    return measured(change(given, *arguments) if change else given)
+
+
+def moved(seed, share=1.0):
+    return measured(faults.spliced(pixels(seed), pixels(seed, translocation=1), share))
+
+
+def controls(count=8):
+    return [field(seed) for seed in range(count)]
+
+
+def inactive(count=16):
+    return [(f"inactive {seed}", field(seed)) for seed in range(10, 10 + count)]
+
+
+def called(wells, call="hit"):
+    return wells.loc[wells[call].fillna(False), "treatment"].tolist()
+
+
+WRONG = {
+    "positives": lambda seed: moved(seed),
+    "a third positive": lambda seed: moved(seed, 0.35),
+    "knocked down": lambda seed: field(seed, faults.brightened, 1, 0.2),
+    "dead": lambda seed: field(seed, cells=0),
+}
+
+
+@pytest.mark.parametrize("fault", WRONG)
+def test_a_third_of_the_controls_may_be_wrong_and_are_named_and_kept_out_of_z_prime(fault):
+    samples = [("positive", moved(30)), ("positive", moved(31)), ("active", moved(32, 0.4)), *inactive(5)]
+    wrong = [WRONG[fault](seed) for seed in (6, 7, 8)]
+    wells, plate = screen_layout(by_column([*controls(6), *wrong], samples))
+    assert called(wells) == ["positive", "positive", "active"]
+    assert plate["left_out_controls"] == ["A02", "G01", "H01"]
+    assert all(well in plate["note"] for well in plate["left_out_controls"])
+    assert plate["z_prime"] == pytest.approx(screen_layout(by_column(controls(6), samples))[1]["z_prime"], abs=0.02)
+
+
+@pytest.mark.parametrize(("right", "wrong", "positives"), [(4, 4, 0), (3, 5, 0), (2, 7, 0), (0, 6, 2), (2, 1, 0)])
+def test_a_plate_whose_controls_cannot_be_trusted_is_not_scored(right, wrong, positives):
+    swapped = [field(40 + seed, translocation=1) for seed in range(wrong + positives)]
+    samples = [*inactive(), *(("positive", each) for each in swapped[wrong:])]
+    wells, plate = screen_layout(by_column([*controls(right), *swapped[:wrong]], samples))
+    assert plate["note"].startswith("not scored")
+    assert wells[["hit", "toxic", "effect", "rank"]].isna().all(axis=None)
+
+
+def test_a_positive_control_that_got_no_drug_is_named_and_kept_out_of_z_prime():
+    positives = [("positive", field(seed, translocation=1)) for seed in (40, 41, 42)]
+    _, plate = screen_layout(by_column(controls(), [*positives, ("positive", field(10))]))
+    assert plate["left_out_controls"] == ["D02"]
+    assert plate["z_prime"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("change", "evidence"),
+    [
+        ((faults.brightened, 1, 0.2), "GFP brightness 0.2"),
+        ((faults.brightened, 1, 3), "GFP brightness"),
+        ((faults.resized, 2), "nuclear area"),
+        ((faults.resized, 0.5), "nuclear area 0.5"),
+    ],
+)
+def test_a_shift_of_the_whole_population_is_a_hit_in_either_direction(change, evidence):
+    wells, _ = screen_layout(by_column(controls(), [("shifted", field(30, *change)), *inactive()]))
+    assert called(wells) == ["shifted"]
+    assert evidence in wells.loc["A02", "evidence"]
+
+
+def test_a_weak_dna_stain_is_no_phenotype():
+    wells, _ = screen_layout(by_column(controls(), [("pale", field(30, faults.brightened, 0.45, 1)), *inactive()]))
+    assert called(wells) == []
+    assert wells.loc["A02", "fold_DNA_stain"] == pytest.approx(0.45, abs=0.08)
+
+
+def test_lethal_wells_are_toxic_and_rank_right_after_the_hits():
+    samples = [*inactive(), ("few", field(30, cells=6)), ("none", field(30, cells=0)), ("active", moved(31))]
+    wells, _ = screen_layout(by_column(controls(), samples))
+    assert (called(wells), called(wells, "toxic")) == (["active"], ["few", "none"])
+    assert wells.nsmallest(3, "rank")["treatment"].tolist() == ["active", "none", "few"]
+
+
+IMAGING_FAILURES = {
+    "blank frame": lambda given: given * 0,
+    "lamp off": lambda given: np.random.default_rng(0).normal(100, 3, given.shape),
+    "no focus": lambda given: faults.blurred(given, 30) + np.random.default_rng(0).normal(0, 8, given.shape),
+    "no DNA stain": lambda given: np.stack([pixels(0, cells=0)[0], given[1]]),
+    "blank reporter channel": lambda given: given * np.reshape([1, 0], (2, 1, 1)),
+}
+
+
+@pytest.mark.parametrize("failure", IMAGING_FAILURES)
+def test_an_imaging_failure_is_neither_toxic_nor_a_hit(failure):
+    wells, _ = screen_layout(by_column(controls(), [("failed", field(30, IMAGING_FAILURES[failure])), *inactive(4)]))
+    assert (called(wells), called(wells, "toxic")) == ([], [])
+    assert wells.loc["A02", "reason"]
+    assert np.isnan(wells.loc["A02", "cell_loss"])
+
+
+def test_a_well_that_differs_only_in_density_says_so():
+    wells, _ = screen_layout(by_column(controls(), [("sparse", field(30, cells=42)), *inactive()]))
+    assert (called(wells), called(wells, "toxic")) == ([], [])
+    assert wells.loc["A02", "reason"].startswith("differs only in density")
+
+
+def dose_series(phenotypes):
+    """Doses double from 1, with a well for each."""
+    doses = [("drug", field(10 + step, **each), 2.0**step) for step, each in enumerate(phenotypes)]
+    return screen_layout(by_column(controls(), doses))
+
+
+def test_the_lethal_doses_of_a_series_are_shown_and_do_not_flatten_its_curve():
+    wells, _ = dose_series([{"translocation": level} for level in (0, 0.1, 0.5, 0.9, 1)] + [{"cells": 0}] * 2)
+    (curve,) = dose_curves(wells).itertuples()
+    assert (curve.response, curve.toxic_from, curve.doses) == ("distance", 32, 7)
+    assert 2 < curve.ec50 < 8
+    assert sorted(pool_treatments(wells).query("toxic")["dose"]) == [32, 64]
+
+
+def test_a_series_that_only_kills_gets_a_curve_of_cell_loss():
+    wells, _ = dose_series([{"cells": count} for count in (CELLS, CELLS, 60, 40, 15, 3, 0)])
+    (curve,) = dose_curves(wells).itertuples()
+    assert curve.response == "cell_loss"
+    assert 4 < curve.ec50 < 16
+
+
+LIGHT = {
+    "left to right": lambda row, column: 1 + 0.25 * column,
+    "top to bottom": lambda row, column: 1.9 - 0.15 * row,
+    "edge": lambda row, column: 1.0 if row in (0, 7) or column == 0 else 1.6,
+    "column 3": lambda row, column: 1.5 if column == 2 else 1.0,
+}
+
+
+@pytest.mark.parametrize("pattern", LIGHT)
+def test_a_position_effect_is_corrected_and_the_hit_within_it_stays(pattern):
+    layout = by_column(range(8), [(f"compound {seed}", seed) for seed in range(10, 34)])
+    layout = {
+        well: (*entry[:3], field(entry[3], faults.brightened, 1, LIGHT[pattern](*position(well))))
+        for well, entry in layout.items()
+    }
+    layout["D03"] = ("", "active", None, field(30, faults.brightened, 1, 0.3 * LIGHT[pattern](3, 2)))
+    wells, plate = screen_layout(layout)
+    assert called(wells) == ["active"]
+    assert plate["corrected"][0]["measure"] == "GFP brightness"
+    assert wells["fold_brightness_GFP"].drop("D03").between(0.8, 1.25).all()
+
+
+def test_a_dose_series_across_the_columns_is_not_taken_for_a_gradient():
+    gains = (1, 0.85, 0.7, 0.55, 0.4)
+    samples = [
+        ("knockdown", field(10 + row, faults.brightened, 1, gain), 2.0**step)
+        for step, gain in enumerate(gains)
+        for row in range(4)
+    ]
+    wells, plate = screen_layout(by_column(controls(), samples, 4))
+    assert plate["corrected"] == []
+    assert wells.groupby("dose")["fold_brightness_GFP"].mean().tolist() == pytest.approx(gains, rel=0.12)
+    assert wells.query("dose == 16")["hit"].all()
+
+
+@pytest.mark.parametrize("count", [4, 8])
+def test_a_column_of_hits_is_not_taken_for_a_stripe(count):
+    actives = [(f"active {seed}", field(seed, faults.brightened, 1, 2.5)) for seed in range(30, 30 + count)]
+    wells, _ = screen_layout(by_column(controls(), [*actives, *inactive(24)]))
+    assert called(wells) == [name for name, _ in actives]
