@@ -12,7 +12,8 @@ from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
 from phenostream.models.bundle import Model, kept_with_model
 from phenostream.models.runtime import Network, network_of
-from phenostream.tiling.levels import Levels, is_blank, network_input
+from phenostream.tiling.blank import Occupied
+from phenostream.tiling.levels import Levels, network_input
 from phenostream.tiling.tiles import Box
 
 TILE = 1024
@@ -20,6 +21,9 @@ TILE = 1024
 GRID = 16
 """The network's coarsest stride. Tiles start on it, so that each sees an object exactly as its neighbour does."""
 LEAST_CONFIDENCE = 0.005
+_SIGHT = 176
+"""No pixel further away than this changes the network's output at a place. It is a multiple of `GRID`."""
+_SMALLEST_PIECE = 128
 _PROBE = 640
 _SEAM = 6
 _LARGEST_SCALE = 6.0
@@ -44,7 +48,10 @@ class Detector:
         tile: int | None = None,
         masks: bool = True,
     ) -> Objects:
-        """Every object that reaches its class's threshold, surest first. `tile` is in the image's pixels."""
+        """Every object that reaches its class's threshold, surest first.
+
+        `tile`, in the image's pixels, makes the network work in smaller pieces. It saves memory and changes no result.
+        """
         spec = self.spec
         if spec.family == "mmdet-fcos":
             return find_like_mmdet(spec, self.network, pixels, levels, thresholds)
@@ -54,11 +61,11 @@ class Detector:
                 raise InputError(
                     f"its pixels are {pixel_size_um:g} µm, too far from the model's {spec.pixel_size_um:g}"
                 )
-        look = _Look(self, pixels, levels)
+        look = _Look(self, pixels, levels, tile)
         if scale is None:
             known = pixel_size_um / spec.pixel_size_um if pixel_size_um and spec.pixel_size_um else 1
             scale = look.estimate_scale(min(spec.scale * known, _LARGEST_SCALE)) if spec.finds_its_scale else spec.scale
-        return look.everywhere(scale, thresholds, round(tile * scale) if tile else TILE, masks and spec.masks)
+        return look.everywhere(scale, thresholds, masks and spec.masks)
 
     def typical_size(self, pixels: np.ndarray, levels: Levels) -> float | None:
         """Of the image's objects, in its pixels. None if it has none."""
@@ -79,21 +86,39 @@ def _up(length: float) -> int:
 class _Look:
     """A detector's work on one image."""
 
-    def __init__(self, detector: Detector, pixels: np.ndarray, levels: Levels) -> None:
+    def __init__(self, detector: Detector, pixels: np.ndarray, levels: Levels, piece: int | None = None) -> None:
         self._spec, self._network, self._pixels, self._levels = detector.spec, detector.network, pixels, levels
+        self._piece = piece
+        self._occupied = Occupied.of(pixels)
         self._kept: dict[tuple[float, Box], tuple[np.ndarray, grouping.Groups]] = {}
 
     def _extent(self, scale: float) -> tuple[int, int]:
         return _up(self._pixels.shape[2] * scale), _up(self._pixels.shape[1] * scale)
 
+    def _maps(self, planes: np.ndarray, scale: float) -> np.ndarray:
+        """The network's output, (channel, y, x). It is the same whether it is computed whole or in pieces."""
+        height, width = planes.shape[1:]
+        side = _up(max(self._piece * scale, _SMALLEST_PIECE)) if self._piece else max(height, width)
+
+        def piece(x: int, y: int) -> np.ndarray:
+            left, top = max(x - _SIGHT, 0), max(y - _SIGHT, 0)
+            seen = planes[None, :, top : y + side + _SIGHT, left : x + side + _SIGHT]
+            (maps,) = self._network(np.ascontiguousarray(seen))[0]
+            row, column, count = (length // grouping.STRIDE for length in (y - top, x - left, side))
+            return maps[:, row : row + count, column : column + count]
+
+        if side >= max(height, width):
+            return self._network(planes[None])[0][0]
+        return np.block([[piece(x, y) for x in range(0, width, side)] for y in range(0, height, side)])
+
     def _groups(self, scale: float, window: Box) -> tuple[np.ndarray, grouping.Groups]:
         if (scale, window) in self._kept:
             return self._kept[scale, window]
-        planes = network_input(self._pixels, self._levels, scale, window, self._spec.with_brightness)
-        if is_blank(planes, self._levels):
-            maps = np.full((grouping.LAYERS * (6 + len(self._spec.classes)), 1, 1), -10, np.float32)
+        if self._occupied.touches(np.array(window) / scale):
+            planes = network_input(self._pixels, self._levels, scale, window, self._spec.with_brightness)
+            maps = self._maps(planes, scale)
         else:
-            (maps,) = self._network(planes[None])[0]
+            maps = np.full((grouping.LAYERS * (6 + len(self._spec.classes)), 1, 1), -10, np.float32)
         # Cells that lie past the image's edge saw only padding.
         height, width = (np.array(self._pixels.shape[1:]) * scale - window[1::-1]) / grouping.STRIDE + 0.5
         maps = maps.reshape(grouping.LAYERS, -1, *maps.shape[1:])[..., : max(1, int(height)), : max(1, int(width))]
@@ -147,9 +172,9 @@ class _Look:
             size = self.probe(scale)[1]
         return scale
 
-    def everywhere(self, scale: float, thresholds: np.ndarray, tile: int, masks: bool) -> Objects:
+    def everywhere(self, scale: float, thresholds: np.ndarray, masks: bool) -> Objects:
         width, height = self._extent(scale)
-        step, halo = _up(tile), _up(max(96, 0.6 * self._spec.longest + 48))
+        step, halo = TILE, _up(max(96, 0.6 * self._spec.longest + 48))
         parts, doubtful = [], []
         for y, x in product(range(0, height, step), range(0, width, step)):
             window = max(x - halo, 0), max(y - halo, 0), min(x + step + halo, width), min(y + step + halo, height)

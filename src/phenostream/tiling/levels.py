@@ -68,20 +68,6 @@ def network_input(pixels: np.ndarray, levels: Levels, scale: float, window: Box,
     return planes
 
 
-def is_blank(planes: np.ndarray, levels: Levels) -> bool:
-    """Whether nothing in a window from `network_input` stands out from the noise."""
-    for plane, span, noise in zip(planes, levels.span, levels.noise, strict=False):
-        smooth, unit = cv2.blur(plane, (5, 5)), 4 * noise / span
-        darkest, brightest = cv2.minMaxLoc(smooth)[:2]
-        if brightest - darkest > 16 * unit:
-            return False
-        # Denoising and compression leave mottle that smoothing does not remove. It has no tail, as objects would.
-        low, high = np.quantile(smooth[::3, ::3], [0.16, 0.5])
-        if brightest - darkest > max(4 * unit, 11 * (high - low)):
-            return False
-    return True
-
-
 def _compress(values: np.ndarray) -> np.ndarray:
     """Linear near zero and a square root beyond, so that dim objects show beside bright ones."""
     return np.clip(values / np.sqrt(1 + np.abs(values)), -6, 6)

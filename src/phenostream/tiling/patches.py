@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from phenostream.images.field import Field
+from phenostream.tiling.blank import is_blank
 
 PATCH = 512
 BLANK = 2.44
@@ -42,13 +43,24 @@ def cut_patches(field: Field, patch: int, size: int, most: int = MOST_PATCHES) -
     boxes = plan_patches(*field.shape, patch)[:most]
     windows = (field.pixels[:, y0:y1, x0:x1] for x0, y0, x1, y1 in boxes // field.shrink)
     pixels = np.array([[resized(plane, size) for plane in window] for window in windows])
-    grey = pixels.mean(1, dtype=np.float32)
-    sample = np.unique(field.pixels[0].ravel()[:: 1 + field.pixels[0].size // 50_000]).astype(float)
-    level = float(np.diff(sample).min()) if len(sample) > 1 else np.inf
-    grey, enlarged = _level(grey), size * field.shrink / (boxes[0, 2:] - boxes[0, :2]).min()
+    steps = np.array([_grey_level(plane) for plane in field.pixels])
+    # An unused channel, such as the red of a green and blue picture, says nothing of the others' contrast.
+    used = np.isfinite(steps) | np.isinf(steps).all()
+    grey = _level(pixels[:, used].mean(1, dtype=np.float32))
+    enlarged = size * field.shrink / (boxes[0, 2:] - boxes[0, :2]).min()
     apart = 1 if enlarged <= 1 else min(round(1.5 * enlarged), size // 2)  # Pixels this far apart share no noise.
     variance, shared = (np.einsum("pij,pij->p", grey[:, lag:], grey[:, : size - lag]) / size**2 for lag in (0, apart))
-    return Patches(boxes, pixels, (variance < (BLANK * level) ** 2) | (shared <= 0.15 * variance), _sharpness(grey))
+    blank = variance < (BLANK * steps.min()) ** 2
+    # Neighbouring pixels have as little in common among small, crowded cells as they have in noise.
+    for row in np.flatnonzero(~blank & (shared <= 0.15 * variance)):
+        blank[row] = is_blank(pixels[row])
+    return Patches(boxes, pixels, blank, _sharpness(grey))
+
+
+def _grey_level(plane: np.ndarray) -> float:
+    """The smallest step between its values; infinite if it has only one."""
+    sample = np.unique(plane.ravel()[:: 1 + plane.size // 50_000]).astype(float)
+    return float(np.diff(sample).min(initial=np.inf))
 
 
 def resized(plane: np.ndarray, size: int) -> np.ndarray:
