@@ -34,7 +34,10 @@ class Receiver:
 
 
 class Mllp(socketserver.BaseRequestHandler):
-    """Its acknowledgements come a few bytes at a time."""
+    """A reply is a list of steps: codes, `AE:id` for another control id, `wait`, or `hold` to stay connected.
+
+    Its acknowledgements come a few bytes at a time.
+    """
 
     def handle(self):
         frame = b""
@@ -45,12 +48,21 @@ class Mllp(socketserver.BaseRequestHandler):
         if reply == "stall":
             return time.sleep(3)
         control, patient = message.split("|")[9], message.split("\r")[1].split("|")[3]
-        code, control = ("AA", "another") if reply == "another" else (reply, control)
+        for step in reply.replace("another", "AA:another").split():
+            if step == "wait":
+                time.sleep(0.3)
+            elif step == "hold":
+                self.request.recv(1)
+            else:
+                code, other, answered = step.partition(":")
+                self.acknowledge(code, answered if other else control, patient)
+        return None
+
+    def acknowledge(self, code, control, patient):
         answer = f"\x0bMSH|^~\\&|LIS||||20270101||ACK|1|P|2.5.1\rMSA|{code}|{control}|about {patient}\r\x1c\r".encode()
         for piece in (answer[:7], answer[7:-1], answer[-1:]):
             self.request.sendall(piece)
             time.sleep(0.02)
-        return None
 
 
 class Http(BaseHTTPRequestHandler):
@@ -63,6 +75,8 @@ class Http(BaseHTTPRequestHandler):
             if status == "page"
             else json.dumps({"resourceType": "Bundle", "type": "transaction-response"}).encode()
         )
+        if isinstance(status, tuple):
+            status, body = status[0], json.dumps(status[1]).encode()
         self.send_response(200 if status == "page" else status)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

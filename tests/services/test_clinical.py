@@ -158,6 +158,7 @@ def test_only_a_person_with_the_role_reviews_or_approves_and_only_an_approved_mo
 
 def test_delivery_waits_for_the_review_and_a_correction_is_sent_as_one(lab, inboxes):
     case = send(lab).json()
+    inboxes["lis"].replies[:] = ["CA", "CA AA"]
     assert settled(lab, case, 1) == {("hook", 1): "delivered"}
     assert review(lab, case) == review(lab, case)
     assert review(lab, case, call="Candida tropicalis", note="by MALDI ^ again")["status"] == "corrected"

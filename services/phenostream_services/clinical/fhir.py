@@ -22,7 +22,12 @@ def _instant(seconds: float) -> str:
 
 
 def _searched(text: str) -> str:
+    """Escaped for FHIR's search, in which a comma means "or", and then for a URL."""
     return quote(re.sub(r"[\\|,$]", r"\\\g<0>", text), safe="")
+
+
+def _search(identifier: dict[str, str]) -> str:
+    return f"identifier={_searched(identifier['system'])}%7C{_searched(identifier['value'])}"
 
 
 def bundle(case: Case, project: str, systems: dict[str, str]) -> dict[str, Any]:
@@ -34,7 +39,7 @@ def bundle(case: Case, project: str, systems: dict[str, str]) -> dict[str, Any]:
 
     def add(resource: str, known_by: dict[str, str], changes: bool = False, **members: Any) -> dict[str, str]:
         """A result that `changes` is created at first, and updated by each later version."""
-        search = f"identifier={_searched(known_by['system'])}%7C{_searched(known_by['value'])}"
+        search = _search(known_by)
         request = {"method": "POST", "url": resource, "ifNoneExist": search}
         if changes and case.version > 1:
             request = {"method": "PUT", "url": f"{resource}?{search}"}
@@ -48,7 +53,12 @@ def bundle(case: Case, project: str, systems: dict[str, str]) -> dict[str, Any]:
         )
         return {"reference": url}
 
-    patient, accession = add("Patient", identifier("patient", case.patient)), identifier("accession", case.accession)
+    if "patient" in systems:
+        # Only the lab creates its patients. A conditional reference to none, or several, fails the transaction.
+        patient = {"reference": f"Patient?{_search(identifier('patient', case.patient))}"}
+    else:
+        patient = add("Patient", identifier("patient", case.patient))
+    accession = identifier("accession", case.accession)
     kind = _concept(codes.SNOMED, *codes.SPECIMEN)
     specimen = add("Specimen", accession, accessionIdentifier=accession, type=kind, subject=patient)
     device = add(

@@ -79,4 +79,4 @@ def acknowledgement(frame: bytes) -> tuple[str, str, str]:
     answer = next((each for each in segments if each[0] == "MSA"), ["MSA"])
     _, code, control_id, said = [*answer, "", "", ""][:4]
     errors = (field for each in segments if each[0] == "ERR" for field in each[1:])
-    return code, control_id, " ".join(filter(None, (said, *errors)))
+    return code.strip().upper(), control_id.strip(), " ".join(filter(None, (said, *errors)))

@@ -2,21 +2,26 @@
 
 import base64
 import hmac
-import json
 import socket
 import ssl
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import urllib3
 
 from phenostream_services.clinical import fhir, hl7
+from phenostream_services.clinical.outcomes import Outcome
 from phenostream_services.platform.config import Config, Destination, reveal
 
 _MOST_REPLY_BYTES = 2**20
 _TRY_AGAIN = (408, 409, 425, 429)
+_MAY_BE_LASTING = (409, 500)
+"""FHIR lets a server refuse a transaction with these too. Its OperationOutcome then tells that from an outage."""
+_REFUSALS = ("AE", "AR", "CE", "CR")
+SECOND_ANSWER_SECONDS = 5
+"""How long an acknowledgement that may not be the last word is given to be followed by another."""
 
 
 class Rejected(Exception):
@@ -52,17 +57,42 @@ def _by_mllp(config: Config, to: Destination, control_id: str, payload: bytes) -
             context = ssl.create_default_context(cafile=config.ca_file)
             line = held.enter_context(context.wrap_socket(line, server_hostname=url.hostname))
         line.sendall(b"\x0b" + payload + b"\x1c\r")
+        _await_acceptance(line, control_id, deadline)
 
-        def receive() -> bytes:
-            line.settimeout(max(deadline - time.monotonic(), 1e-3))
-            return line.recv(65_536)
 
+def _await_acceptance(line: socket.socket, control_id: str, deadline: float) -> None:
+    """Returns on `AA`, or on a `CA` that no refusal follows. Answers to other messages are passed over."""
+    committed = False
+    unaddressed = ""
+
+    def receive() -> bytes:
+        if time.monotonic() >= deadline:
+            raise TimeoutError("no acknowledgement of this message came in time")
+        line.settimeout(max(deadline - time.monotonic(), 1e-3))
+        return line.recv(65_536)
+
+    try:
         for code, answered, said in map(hl7.acknowledgement, frames(iter(receive, b""))):
             if answered == control_id and code == "AA":
                 return
-            # A receiver that cannot parse a message cannot name its control id either.
-            if answered in (control_id, "") and code in ("AE", "AR", "CE", "CR"):
+            if answered == control_id and code in _REFUSALS:
                 raise Rejected(f"{code} {said}")
+            if answered == control_id and code == "CA":
+                # The receiver has stored it. In enhanced mode, its application's verdict may follow.
+                committed = True
+            elif not answered and code in _REFUSALS:
+                # A receiver that cannot parse a message cannot name its control id. But this may be an old answer.
+                unaddressed = f"{code} {said}"
+            else:
+                continue
+            deadline = min(deadline, time.monotonic() + SECOND_ANSWER_SECONDS)
+    except (OSError, NotDelivered):
+        if not (committed or unaddressed):
+            raise
+    if committed:
+        return
+    if unaddressed:
+        raise Rejected(unaddressed)
     raise NotDelivered("the connection ended without an acknowledgement of this message")
 
 
@@ -89,21 +119,16 @@ def _by_http(config: Config, to: Destination, delivery_id: str, payload: bytes) 
     ):
         while len(body) < _MOST_REPLY_BYTES and time.monotonic() < deadline and (piece := response.read1(65_536)):
             body += piece
-    said = f"HTTP {response.status} {body[:400].decode(errors='replace')}"
-    if response.status >= 500 or response.status in _TRY_AGAIN:
-        raise NotDelivered(said)
-    if response.status >= 300:
+    _check_answer(response.status, body, Outcome.of(body) if to.kind == "fhir" else Outcome(succeeded=True))
+
+
+def _check_answer(status: int, body: bytes, outcome: Outcome) -> None:
+    said = f"HTTP {status} {outcome.reason or body[:400].decode(errors='replace')}"
+    if status in _MAY_BE_LASTING and outcome.is_lasting:
         raise Rejected(said)
-    if to.kind == "fhir":
-        _check_transaction(body, said)
-
-
-def _check_transaction(body: bytes, said: str) -> None:
-    """A sign-in page can answer 200 too."""
-    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        reply = json.loads(body)
-        if reply["type"] == "transaction-response" and all(
-            each["response"]["status"].startswith("2") for each in reply.get("entry", ())
-        ):
-            return
-    raise Rejected(f"the answer is not that of a transaction that succeeded: {said}")
+    if status >= 500 or status in _TRY_AGAIN:
+        raise NotDelivered(said)
+    if status >= 300:
+        raise Rejected(said)
+    if not outcome.succeeded:
+        raise Rejected(f"the answer is not that of a transaction that succeeded: {said}")
