@@ -15,9 +15,12 @@ import phenostream
 from phenostream import InputError
 from phenostream.annotations import read_dataset
 from phenostream.assays.samples import read_samples, sample_of
+from phenostream.detection import detector
 from phenostream.detection.objects import box_iou
+from phenostream.models.bundle import read_model
 from phenostream.simulation import Phenotype
 from phenostream.stats.compositions import ErrorRates, compare_shares, estimate_share
+from phenostream.tiling.levels import measure_levels
 
 CORNERS = ["x0", "y0", "x1", "y1"]
 
@@ -54,13 +57,26 @@ def test_detect_gives_objects_masks_sizes_and_coco_that_can_be_trained_on(shapes
     assert [mask.pixels.sum() for mask in again.masks] == found["area"].tolist()
 
 
-def test_an_object_on_a_tile_seam_is_found_once_and_whole_and_there_is_no_cap(shapes, tmp_path):
-    folder = images(tmp_path, big=drawing(5, size=1000, counts=(200, 200))[0])
-    whole, tiled = (
-        phenostream.detect(folder, shapes, tile=tile, out=tmp_path / str(tile)).objects for tile in (2000, 100)
-    )
+def test_an_object_on_a_tile_seam_is_found_once_and_whole_and_there_is_no_cap(shapes, monkeypatch):
+    pixels = drawing(5, size=1000, counts=(200, 200))[0][None]
+    model, found = detector.load_detector(read_model(shapes)), []
+    for side in (2048, 96):
+        monkeypatch.setattr(detector, "TILE", side)
+        found.append(model.find(pixels, measure_levels(pixels, False), model.thresholds()).boxes)
+    whole, tiled = found
     assert len(whole) == len(tiled) == pytest.approx(400, abs=4)
-    assert box_iou(whole[CORNERS].to_numpy()[:, None], tiled[CORNERS].to_numpy()).max(1).min() > 0.9
+    assert box_iou(whole[:, None], tiled).max(1).min() > 0.9
+
+
+def test_the_tile_option_changes_no_object_even_a_doubtful_one(tmp_path):
+    pixels = np.pad(drawing(5, size=300, counts=(15, 15))[0], ((0, 0), (0, 300)), constant_values=500)
+    folder = images(tmp_path, a=pixels)
+    whole, tiled = (
+        phenostream.detect(folder, "nuclei", tile=tile, threshold=0.02, out=tmp_path / str(tile)).objects
+        for tile in (None, 200)
+    )
+    assert len(whole) >= 30
+    np.testing.assert_allclose(tiled[[*CORNERS, "confidence"]], whole[[*CORNERS, "confidence"]], atol=1e-3)
 
 
 def test_a_model_of_several_classes_rescales_by_pixel_size_and_counts_parts_apart(shapes, tmp_path):

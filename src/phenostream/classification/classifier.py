@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenostream.classification.head import Head
+from phenostream.classification.measured import select_features
 from phenostream.classification.spec import Spec
 from phenostream.classification.verdict import FEWEST_TO_STOP, Evidence, Rules
-from phenostream.errors import InputError
 from phenostream.models.bundle import Model, kept_with_model
 from phenostream.models.runtime import network_of
 from phenostream.tiling.patches import Patches
@@ -29,10 +29,10 @@ class Classifier:
     def weigh(self, embeddings: np.ndarray, focus: np.ndarray) -> Evidence:
         return Evidence(self.head.scores(embeddings), self.head.strangeness(embeddings), focus)
 
-    def weigh_measured(self, names: list[str], features: np.ndarray) -> Evidence:
-        if names != self.spec.features:
-            raise InputError(f"the classifier takes cells with the channels {', '.join(self.spec.channels)}")
-        return self.weigh(features, np.ones(len(features), np.float32))
+    def weigh_measured(self, channels: list[str], names: list[str], features: np.ndarray) -> Evidence:
+        """`features` is (cell, name), measured in images that call the model's channels `channels`."""
+        chosen = select_features(self.spec, channels, names, features)
+        return self.weigh(chosen, np.ones(len(chosen), np.float32))
 
     def read(self, patches: Patches, whole: bool = False) -> Evidence:
         """The patches that are not blank, in order, until the verdict is settled; or with `whole`, all of them."""

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from phenostream.classification.spec import Spec
 from phenostream.detection import detect_cells, learned
 from phenostream.detection.detector import load_detector
 from phenostream.errors import InputError
@@ -17,6 +18,27 @@ def profile(names: tuple[str, ...], features: np.ndarray) -> tuple[list[str], np
     """What an SVM takes: no feature depends on which way the cell points."""
     merged, values = average_directions(names, features)
     return list(merged), values.astype(np.float32)
+
+
+def select_features(spec: Spec, channels: list[str], names: list[str], features: np.ndarray) -> np.ndarray:
+    """An SVM's own columns of (cell, name) features, measured in images that call its channels `channels`."""
+    renamed = dict(zip(spec.channels, channels, strict=True))
+    columns = {_feature_key(name, {}): column for column, name in enumerate(names)}
+    wanted = [_feature_key(name, renamed) for name in spec.features]
+    if not set(wanted) <= set(columns):
+        raise InputError(f"the classifier takes features that {', '.join(channels)} do not give; train it again")
+    return features[:, [columns[key] for key in wanted]]
+
+
+def renamed_features(names: list[str], renamed: dict[str, str]) -> list[str]:
+    return ["_".join(_feature_key(name, renamed)) for name in names]
+
+
+def _feature_key(name: str, renamed: dict[str, str]) -> tuple[str, ...]:
+    """A name is `Compartment_Kind_Measure_Channel…`. A correlation is the same whichever channel comes first."""
+    words = name.split("_")
+    channels = [renamed.get(word, word) for word in words[3:]]
+    return *words[:3], *(sorted(channels) if "Correlation" in words[1:2] else channels)
 
 
 def measure_crop(field: Field, nuclei: str | None) -> tuple[list[str], np.ndarray]:

@@ -11,6 +11,8 @@ from phenostream.errors import InputError
 from phenostream.images.field import COLOURS, Field, nuclei_channel
 from phenostream.models.manifest import Manifest, check_names
 
+_OTHER_CHANNEL = "choose another channel, or a detector that was trained on this one"
+
 
 def class_key(name: str) -> str:
     """Names that differ only in case or spacing are one class."""
@@ -64,7 +66,7 @@ class Spec(Manifest):
         return [name for name in self.classes if name not in (*self.parts, *self.not_cells, *self.shown_apart)]
 
     def pixels_of(self, field: Field) -> np.ndarray:
-        """The field's channels as the model takes them: by name where it has them all, and otherwise in order."""
+        """The field's channels as the model takes them: see `Field.places_of`. Grey and colour serve each other."""
         names = [channel.name for channel in field.channels]
         if (pixels := field.taking(self.channels)) is not None:
             return pixels
@@ -74,8 +76,15 @@ class Spec(Manifest):
             return field.pixels.max(0, keepdims=True)
         if self.classes == ["nucleus"] and len(self.channels) == 1:
             with suppress(InputError):
-                return field.pixels[[nuclei_channel(field.channels, None)]]
+                return self.pixels_in(field, nuclei_channel(field.channels, None))
         raise InputError(field.mismatch(self.channels))
+
+    def pixels_in(self, field: Field, index: int) -> np.ndarray:
+        """(1, y, x): the channel that was chosen for a model of one, unless it is named for another stain."""
+        chosen = field.channels[index]
+        if not chosen.may_show(self.channels[0]):
+            raise InputError(f"the detector takes {self.channels[0]}, but would be given {chosen}; {_OTHER_CHANNEL}")
+        return field.pixels[index : index + 1]
 
     def check(self) -> None:
         numbers = (self.scale, self.object_size, self.longest, self.pixel_size_um or 1)

@@ -15,6 +15,7 @@ from phenostream.classification.figures import judge
 from phenostream.classification.measured import measure_crop
 from phenostream.classification.verdict import Evidence
 from phenostream.errors import InputError
+from phenostream.evaluation.fit import check_pictures_fit
 from phenostream.images.sheets import spelling
 from phenostream.models.bundle import Model
 from phenostream.output import open_output
@@ -38,13 +39,14 @@ def _read(classifier: Classifier, path: Path, axes: str | None) -> Evidence:
     if (pixels := field.taking(spec.channels)) is None:
         raise InputError(field.mismatch(spec.channels))
     if spec.features:
-        return classifier.weigh_measured(*measure_crop(field, spec.nuclei))
+        return classifier.weigh_measured(field.names_of(spec.channels), *measure_crop(field, spec.nuclei))
     return classifier.read(cut_patches(replace(field, pixels=pixels), spec.patch, spec.size))
 
 
 def evaluate(model: Model, data: Path, out: Path | None, axes: str | None) -> dict[str, Any]:
     classifier, specimens = load_classifier(model), read_specimens(data)
     classes, problems = classifier.spec.classes, []
+    check_pictures_fit([each.files[0] for each in specimens], classifier.spec.channels, axes)
 
     def read(path: Path) -> Evidence:
         try:

@@ -9,6 +9,7 @@ import numpy as np
 from phenostream import archive
 from phenostream.errors import InputError
 from phenostream.images.series import positive
+from phenostream.images.stains import DNA, stain_of
 
 MOST_CHANNELS = 64
 COLOURS = ["Red", "Green", "Blue"]
@@ -25,6 +26,30 @@ class Channel:
     """Letters and digits only, as it appears in feature names."""
     label: str = ""
     """What the file's metadata calls it."""
+
+    @property
+    def stain_name(self) -> str:
+        """What it is really called; empty if it has only a number or a colour.
+
+        Some instruments put a file's title where the label belongs, so a label counts only if it names a known dye.
+        """
+        if stain_of(self.name).is_named:
+            return self.name
+        return self.label if stain_of(self.label).dyes else ""
+
+    def is_called(self, name: str) -> bool:
+        return name.casefold() in (self.name.casefold(), channel_name(self.label).casefold())
+
+    def shows(self, name: str) -> bool:
+        """Whether its name or its label means the stain of that name."""
+        return self.is_called(name) or any(stain_of(name).is_like(stain_of(own)) for own in (self.name, self.label))
+
+    def may_show(self, name: str) -> bool:
+        """False only if both are really named, and for different stains."""
+        return not (self.stain_name and stain_of(name).is_named) or self.shows(name)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.label})" if self.label and self.label != self.name else self.name
 
 
 @dataclass(frozen=True)
@@ -43,17 +68,57 @@ class Field:
     def shape(self) -> tuple[int, int]:
         return self.shrink * self.pixels.shape[1], self.shrink * self.pixels.shape[2]
 
-    def taking(self, wanted: list[str]) -> np.ndarray | None:
-        """The channels that a model wants: by name where it has them all, or else in order if they are as many."""
+    def places_of(self, wanted: list[str]) -> list[int] | None:
+        """For each of a model's channels, the index of the field's; or None if they do not fit.
+
+        Real names must match. Channels with only a number or a colour are taken in order, if they are as many.
+        """
         names = [channel.name for channel in self.channels]
-        if names != wanted and set(wanted) <= set(names) and len(wanted) > 1:
-            return self.pixels[[names.index(name) for name in wanted]]
-        return self.pixels if len(names) == len(wanted) else None
+        if len(wanted) > 1 and set(wanted) <= set(names):
+            return [names.index(name) for name in wanted]
+        places: dict[int, int] = {}
+        free = list(range(len(names)))
+        for fits in (Channel.is_called, Channel.shows):
+            for row, name in enumerate(wanted):
+                found = [index for index in free if fits(self.channels[index], name)]
+                if len(found) == 1 and row not in places and stain_of(name).is_named:
+                    places[row] = found[0]
+                    free.remove(found[0])
+        unplaced = [row for row in range(len(wanted)) if row not in places]
+        if unplaced and len(unplaced) != len(free):
+            return None
+        for row, index in zip(unplaced, free, strict=False):
+            if not self.channels[index].may_show(wanted[row]):
+                return None
+            places[row] = index
+        return [places[row] for row in range(len(wanted))]
+
+    def taking(self, wanted: list[str]) -> np.ndarray | None:
+        """The pixels of a model's channels, in its order; or None if they do not fit."""
+        places = self.places_of(wanted)
+        if places is None:
+            return None
+        return self.pixels if places == list(range(len(self.pixels))) else self.pixels[places]
+
+    def names_differ(self, wanted: list[str]) -> bool:
+        """Whether a model's channels do not fit, though it and the field both have real names."""
+        both_named = any(c.stain_name for c in self.channels) and any(stain_of(name).is_named for name in wanted)
+        return both_named and self.places_of(wanted) is None
 
     def mismatch(self, wanted: list[str]) -> str:
-        return (
-            f"it has the channels {', '.join(c.name for c in self.channels)}, but the model takes {', '.join(wanted)}"
-        )
+        """Why a model cannot take the field, and what to do."""
+        said = f"it has the channels {', '.join(map(str, self.channels))}, but the model takes {', '.join(wanted)}"
+        advice = "use a model that was trained on such images"
+        if len(self.channels) >= len(wanted) and any(stain_of(name).is_named for name in wanted):
+            advice += ", or if the stains are the same, name the images' channels as the model's"
+        return f"{said}; {advice}"
+
+    def names_of(self, wanted: list[str]) -> list[str]:
+        """What the field calls each of a model's channels."""
+        places = self.places_of(wanted)
+        if places is None:
+            raise InputError(self.mismatch(wanted))
+        return [self.channels[index].name for index in places]
 
     def to_bytes(self) -> bytes:
         facts = {
@@ -81,6 +146,17 @@ class Field:
         return field
 
 
+def cell_channels(field: Field, wanted: list[str], nuclei: int) -> list[int]:
+    """As `Field.places_of`, but a model of one channel that has no real name, or is of DNA, may have the nuclei's."""
+    places = field.places_of(wanted)
+    if places is not None:
+        return places
+    stain = stain_of(wanted[0])
+    if len(wanted) == 1 and (DNA in stain.dyes or not stain.is_named) and field.channels[nuclei].may_show(wanted[0]):
+        return [nuclei]
+    raise InputError(field.mismatch(wanted))
+
+
 def channel_name(token: str) -> str:
     """`2`, `w2` and `C02` are all `Ch2`. CellProfiler's names split on `_`, so the rest lose their punctuation."""
     if numbered := _NUMBERED.fullmatch(token.strip()):
@@ -106,7 +182,7 @@ def named_channel(channels: Sequence[Channel], wanted: str | None, kind: str) ->
         problem = f"{wanted!r} names {'several channels' if found else 'no channel'}"
     if len(found) == 1:
         return found[0]
-    choices = ", ".join(f"{c.name} ({c.label})" if c.label and c.label != c.name else c.name for c in channels)
+    choices = ", ".join(map(str, channels))
     raise InputError(f"{problem}; give {option} one of: {choices}")
 
 

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 
 from phenostream import archive
+from phenostream.annotations.folders import list_pictures
 from phenostream.anomaly import model as kept
 from phenostream.anomaly.model import DECODER, NORMALS, SCORER, Normals, Spec, in_batches
 from phenostream.errors import InputError
 from phenostream.evaluation.cells import judge_cells
+from phenostream.evaluation.fit import check_pictures_fit
 from phenostream.models.bundle import Model, read_model
 from phenostream.models.runtime import NETWORK, WEIGHTS, open_network
 from phenostream.networks import cells as networks
@@ -51,6 +53,8 @@ def train(job: Training) -> Model:
         raise InputError("--features takes a model from `train autoencoder`")
     usual = 64 if job.task == "novelty" or (job.task == "gan" and job.where == "cuda") else 32
     spec, cells = gather(job, job.task, like.size if like else job.size or usual, like, rng)
+    if job.val:
+        check_pictures_fit([job.val / file for file in list_pictures(job.val)], spec.channels, job.axes)
     # A network that is not trained on these cells has seen none of them, so all can calibrate.
     count = len(cells.crops)
     held = np.arange(count) < (count if job.task == "novelty" else min(round(HELD_OUT * count), 2000))

@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from phenostream.annotations.folders import Specimen, read_picture, read_specimens, usual_channels
+from phenostream.annotations.folders import Specimen, read_picture, read_specimens
 from phenostream.classification import fitting
 from phenostream.classification.calibration import fit_rules
 from phenostream.classification.classifier import HEAD
 from phenostream.classification.figures import judge
 from phenostream.classification.head import Head
-from phenostream.classification.measured import measure_crop
+from phenostream.classification.measured import measure_crop, renamed_features, select_features
 from phenostream.classification.spec import Spec
 from phenostream.classification.verdict import INCONCLUSIVE, Evidence
 from phenostream.errors import InputError
-from phenostream.images.field import nuclei_channel
+from phenostream.evaluation.fit import check_pictures_fit
+from phenostream.images.field import Field, nuclei_channel
 from phenostream.images.sheets import spelling
 from phenostream.models.batching import Batcher
 from phenostream.models.bundle import Model
@@ -33,6 +34,7 @@ from phenostream.networks.backend import TorchNetwork
 from phenostream.stats.distances import evenly
 from phenostream.tiling.patches import PATCH, cut_patches
 from phenostream.training import export, paper
+from phenostream.training.channels import model_channels
 from phenostream.training.job import Job
 
 RECIPES = ("dino", "paper", "svm")
@@ -132,7 +134,7 @@ def _plan(job: Training, specimens: list[Specimen]) -> Spec:
     if not fields:
         raise errors[0]
     side, patch = int(np.median([max(field.shape) for field in fields])), job.patch or PATCH
-    channels, sizes = usual_channels(fields), [field.pixel_size_um for field in fields if field.pixel_size_um]
+    channels, sizes = model_channels(fields), [field.pixel_size_um for field in fields if field.pixel_size_um]
     if job.recipe == "svm":
         nuclei_channel(next(f for f in fields if len(f.channels) == len(channels)).channels, job.nuclei)
         if side > patch:
@@ -158,6 +160,7 @@ def _validation_specimens(job: Training, spec: Spec, taught: list[Specimen]) -> 
         raise InputError(f"{job.val} has the class {unknown[0]!r}, which {job.data} lacks")
     if job.groups and (both := {each.group for each in specimens} & {each.group for each in taught}):
         raise InputError(f"{min(both)} has specimens in both {job.data} and {job.val}")
+    check_pictures_fit([each.files[0] for each in specimens], spec.channels, job.axes)
     return [replace(each, group=f"val/{each.group}") for each in specimens]
 
 
@@ -181,7 +184,7 @@ def _describer(job: Training, spec: Spec, specimens: list[Specimen]) -> tuple[Sp
     elif job.recipe == "svm":
         for specimen in specimens:
             with suppress(InputError):
-                spec = replace(spec, features=measure_crop(read_picture(specimen.files[0], job.axes), job.nuclei)[0])
+                spec = replace(spec, features=_feature_names(read_picture(specimen.files[0], job.axes), spec))
                 break
 
     def describe(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -189,9 +192,7 @@ def _describer(job: Training, spec: Spec, specimens: list[Specimen]) -> tuple[Sp
         if (pixels := field.taking(spec.channels)) is None:
             raise InputError(field.mismatch(spec.channels))
         if job.recipe == "svm":
-            names, row = measure_crop(field, job.nuclei)
-            if names != spec.features:
-                raise InputError(field.mismatch(spec.channels))
+            row = select_features(spec, field.names_of(spec.channels), *measure_crop(field, job.nuclei))
             return row, np.ones(1, np.float32)
         patches = cut_patches(replace(field, pixels=pixels), spec.patch, spec.size)
         rows = np.flatnonzero(~patches.blank)[:MOST_PATCHES_A_PICTURE]
@@ -199,6 +200,14 @@ def _describer(job: Training, spec: Spec, specimens: list[Specimen]) -> tuple[Sp
         return embed(chosen)[0] if embed and len(rows) else chosen, patches.focus[rows]
 
     return spec, files, describe
+
+
+def _feature_names(field: Field, spec: Spec) -> list[str]:
+    """Of a crop that has the model's channels and no others, under the model's names for them."""
+    if len(field.channels) != len(spec.channels):
+        raise InputError(field.mismatch(spec.channels))
+    renamed = dict(zip(field.names_of(spec.channels), spec.channels, strict=True))
+    return renamed_features(measure_crop(field, spec.nuclei)[0], renamed)
 
 
 def _gather(job: Training, spec: Spec, specimens: list[Specimen], describe: Describe, problems: list[str]) -> Gathered:

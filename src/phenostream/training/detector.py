@@ -27,6 +27,7 @@ from phenostream.models.runtime import NETWORK, WEIGHTS, open_network
 from phenostream.networks.backbones import RESNET
 from phenostream.networks.detector import WIDTHS, Network, load_pretrained
 from phenostream.training import export, schedules
+from phenostream.training.channels import further_channels
 from phenostream.training.crops import Cropper
 from phenostream.training.job import Job
 from phenostream.training.loop import Checkpoint, Lesson
@@ -143,6 +144,7 @@ def _start(job: Training, earlier: Model | None, data: Dataset) -> tuple[Spec, N
         "longest": spec.longest * change,
         "pixel_size_um": spec.pixel_size_um,
     }
+    before = replace(before, channels=further_channels(before.channels, spec.channels))
     spec = replace(
         before, classes=spec.classes, masks=spec.masks, same_object=spec.same_object, contrast=spec.contrast, **sizes
     )

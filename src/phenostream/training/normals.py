@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from phenostream.annotations.folders import list_pictures, usual_channels
+from phenostream.annotations.folders import list_pictures
 from phenostream.anomaly.finding import LARGEST_CELL, find_cells
 from phenostream.anomaly.model import Spec, fingerprint
 from phenostream.errors import InputError
@@ -20,6 +20,7 @@ from phenostream.images.sources import FieldSource, Part, read_field
 from phenostream.models.bundle import Model, built_in, read_model
 from phenostream.stats.distances import evenly
 from phenostream.tiling.crops import cut_crops, upright, whole_crop
+from phenostream.training.channels import model_channels
 from phenostream.training.job import Job
 
 FEWEST_CELLS = 20
@@ -106,7 +107,7 @@ def gather(job: Source, task: str, size: int, like: Spec | None, rng: np.random.
     folders = {PurePosixPath(each.file).parts[0] for each in sources if "/" in each.file}
     spec = Spec(
         task,
-        like.channels if like else usual_channels([field for _, field, _ in first]),
+        like.channels if like else model_channels([field for _, field, _ in first]),
         like.side if like else job.side or round(float(np.median(lengths)) * (_CROP if detector else 1)),
         size,
         pixel_size_um=like.pixel_size_um if like else float(np.median(sizes)) if sizes else None,

@@ -1,6 +1,5 @@
 """From the labelled images to how the network will see them: at what scale, and with or without masks."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from phenostream.detection.objects import Objects
 from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
 from phenostream.tiling.levels import measure_levels, network_input
+from phenostream.training.channels import model_channels
 from phenostream.training.crops import Picture
 
 SMALLEST_OBJECT = 17.0
@@ -29,9 +29,9 @@ def plan_detector(data: Dataset, detail: float = 1) -> Spec:
         with suppress(InputError):  # It is reported when the pictures are loaded.
             fields.append(example.read())
     fields = fields or [data.examples[-1].read()]
-    channels = Counter(tuple(channel.name for channel in field.channels) for field in fields).most_common(1)[0][0]
+    channels = model_channels(fields)
     contrast = float(np.median([measure_levels(field.pixels, False).contrast for field in fields]))
-    spec = Spec(data.classes, list(channels), masks=masks, contrast=round(contrast, 1))
+    spec = Spec(data.classes, channels, masks=masks, contrast=round(contrast, 1))
 
     scales, fills = [], [1.0]
     for kind in np.unique(objects.classes):

@@ -9,6 +9,7 @@ from phenostream import archive
 from phenostream.assays import Recipe
 from phenostream.detection.detector import load_detector
 from phenostream.detection.objects import Mask
+from phenostream.detection.spec import Spec
 from phenostream.errors import InputError
 from phenostream.images.field import COLOURS, Field, named_channel
 from phenostream.images.masks import mask_file
@@ -77,9 +78,11 @@ def admit(field: Field, recipe: Recipe) -> Field:
         return Field(
             field.pixels.mean(0, np.float32)[None], field.channels[:1], micron, field.planes, interval_s=interval
         )
-    index = named_channel(field.channels, settings.channel, "transmitted light")
-    one = {"pixels": field.pixels[index : index + 1], "channels": field.channels[index : index + 1]}
-    return replace(field, **one, pixel_size_um=micron, interval_s=interval)  # type: ignore[arg-type]
+    spec = Spec.of(model_of(recipe))
+    models_own = None if settings.channel else field.places_of(spec.channels)
+    index = models_own[0] if models_own else named_channel(field.channels, settings.channel, "transmitted light")
+    pixels, channels = spec.pixels_in(field, index), field.channels[index : index + 1]
+    return replace(field, pixels=pixels, channels=channels, pixel_size_um=micron, interval_s=interval)
 
 
 def outline(field: Field, recipe: Recipe) -> Frame:

@@ -1,9 +1,13 @@
 """The `identify` assay: one call for each specimen, or the reason why there is none."""
 
 from phenostream.assays import Assay, Recipe, Step, on_demand
+from phenostream.assays.fit import check_some_fit
 from phenostream.assays.identify import route
 from phenostream.classification.spec import Spec
 from phenostream.errors import InputError
+from phenostream.images.discovery import Inventory
+from phenostream.images.field import Field
+from phenostream.images.sources import FieldSource
 
 
 def check(recipe: Recipe, sheet: None) -> None:
@@ -12,11 +16,25 @@ def check(recipe: Recipe, sheet: None) -> None:
         raise InputError("this model classifies measured cells; give it to `screen --classifier`")
 
 
+def plan(found: Inventory, recipe: Recipe, sheet: None, whole: bool) -> tuple[list[FieldSource], dict[str, str]]:
+    """Stops the run if the images are named for other stains. Any other misfit is one specimen's `inconclusive`."""
+
+    def admit(field: Field) -> None:
+        wanted = Spec.of(recipe.models["model"]).channels
+        if field.names_differ(wanted):
+            raise InputError(field.mismatch(wanted))
+
+    if whole and recipe.models:
+        check_some_fit(found, recipe.settings.axes, admit, route.patch_sizes(recipe))
+    return found.fields, found.unused
+
+
 ASSAY = Assay(
     name="identify",
     settings=route.Settings,
     route=(Step("tiling", route.cut, route.Cut.from_bytes), Step("classification", route.vote, route.Votes.from_bytes)),
     check=check,
     summarise=on_demand("identify.summary"),
+    plan=plan,
     patch=route.patch_sizes,
 )

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phenostream.anomaly.finding import LARGEST_CELL, find_cells
+from phenostream.anomaly.finding import LARGEST_CELL, detector_pixels, find_cells
 from phenostream.anomaly.model import Spec, fingerprint, load_cell_model
 from phenostream.assays import Recipe, samples
+from phenostream.detection import spec as detectors
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.field import Field
@@ -59,6 +60,8 @@ class Scores(Crops):
 def admit(field: Field, recipe: Recipe) -> Field:
     spec = Spec.of(recipe.models["model"])
     spec.pixels_of(field)
+    if "detector" in recipe.models:
+        detector_pixels(field, detectors.Spec.of(recipe.models["detector"]), recipe.settings.nuclei or spec.nuclei)
     if "detector" not in {*recipe.models, *recipe.on_server} and max(field.shape) > max(LARGEST_CELL, 2 * spec.side):
         raise InputError("it is too large for one cell; give --detector")
     return field

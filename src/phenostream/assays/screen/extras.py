@@ -3,11 +3,13 @@
 import numpy as np
 
 from phenostream.anomaly.model import load_cell_model
+from phenostream.assays import Recipe
 from phenostream.classification.classifier import load_classifier
 from phenostream.classification.measured import profile
+from phenostream.detection import spec as detectors
 from phenostream.detection.stage import Cells
 from phenostream.errors import InputError
-from phenostream.images.field import Channel, Field
+from phenostream.images.field import Channel, Field, cell_channels, nuclei_channel
 from phenostream.models.bundle import Model
 from phenostream.tiling import TiledField
 from phenostream.tiling.crops import cut_crops, upright
@@ -17,13 +19,27 @@ CODE = "Cells_Code_"
 _AT_ONCE = 512
 
 
+def _field(tiled: TiledField) -> Field:
+    return Field(tiled.pixels, tuple(map(Channel, tiled.channels)))
+
+
 def _pixels(tiled: TiledField, channels: list[str]) -> np.ndarray:
-    """A model of one channel is shown the nuclei."""
-    field = Field(tiled.pixels, tuple(map(Channel, tiled.channels)))
-    pixels = field.taking(channels)
-    if pixels is None and len(channels) > 1:
-        raise InputError(field.mismatch(channels))
-    return tiled.pixels[[tiled.nuclei]] if pixels is None else pixels
+    return tiled.pixels[cell_channels(_field(tiled), channels, tiled.nuclei)]
+
+
+def check_channels(field: Field, recipe: Recipe) -> None:
+    """Raises `InputError` if `--detector`, `--features` or `--classifier` does not fit the field's channels."""
+    nuclei = nuclei_channel(field.channels, recipe.settings.nuclei)
+    for role in ("detector", "features", "classifier"):
+        if role not in recipe.models:
+            continue
+        try:
+            if role == "detector":
+                detectors.Spec.of(recipe.models[role]).pixels_in(field, nuclei)
+            else:
+                cell_channels(field, recipe.models[role].manifest["channels"], nuclei)
+        except InputError as error:
+            raise InputError(f"--{role} does not fit the images: {error}") from error
 
 
 def _some_at_a_time(boxes: np.ndarray) -> list[np.ndarray]:
@@ -33,7 +49,8 @@ def _some_at_a_time(boxes: np.ndarray) -> list[np.ndarray]:
 def codes(tiled: TiledField, cells: Cells, given: Model) -> tuple[tuple[str, ...], np.ndarray]:
     """Their names hold the model's digest, so that a reference is never applied to another model's codes."""
     model = load_cell_model(given)
-    pixels, side = _pixels(tiled, model.spec.channels), model.spec.side_in(tiled.pixel_size_um)
+    pixels = _pixels(tiled, model.spec.channels)
+    side = model.spec.side_in(tiled.pixel_size_um)
     crops = (upright(cut_crops(pixels, boxes, side), model.spec.size) for boxes in _some_at_a_time(cells.boxes))
     values = np.concatenate([model.describe(some)[0] for some in crops])
     return tuple(f"{CODE}{given.digest[:8]}_{index}" for index in range(values.shape[1])), values
@@ -44,9 +61,11 @@ def classes(tiled: TiledField, cells: Cells, given: Model) -> tuple[np.ndarray, 
     classifier = load_classifier(given)
     spec, rules = classifier.spec, classifier.rules
     if spec.features:
-        evidence = classifier.weigh_measured(*profile(cells.feature_names, cells.features))
+        channels = [tiled.channels[index] for index in cell_channels(_field(tiled), spec.channels, tiled.nuclei)]
+        evidence = classifier.weigh_measured(channels, *profile(cells.feature_names, cells.features))
     else:
-        pixels, known = _pixels(tiled, spec.channels), spec.pixel_size_um and tiled.pixel_size_um
+        pixels = _pixels(tiled, spec.channels)
+        known = spec.pixel_size_um and tiled.pixel_size_um
         side = round((spec.crop or spec.patch) * (spec.pixel_size_um / tiled.pixel_size_um if known else 1))  # type: ignore[operator]
         crops = (cut_crops(pixels, boxes, int(np.clip(side, 4, 2048))) for boxes in _some_at_a_time(cells.boxes))
         batches = (np.array([[resized(plane, spec.size) for plane in crop] for crop in some]) for some in crops)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from phenostream.anomaly import model as normal_cells
 from phenostream.assays import Recipe
+from phenostream.assays.screen.extras import check_channels
 from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
 from phenostream.assays.screen.route import flat_field
 from phenostream.assays.screen.settings import Settings
@@ -51,12 +52,9 @@ def plan(
     if whole:
         if "reference" not in {*recipe.models, *recipe.on_server}:
             _check_controls(platemap, fields)
-        for sample in _check_channels(inventory, fields, recipe.settings):
+        for sample in _sample_fields(inventory, fields, recipe):
             if (flat := flat_field(recipe)) is not None:
                 check_flat_field(flat, sample.pixels)
-            for role in {"features", "classifier"} & set(recipe.models):
-                if len(wanted := recipe.models[role].manifest["channels"]) > 1 and sample.taking(wanted) is None:
-                    raise InputError(f"--{role} does not fit the images: {sample.mismatch(wanted)}")
     return fields, unused
 
 
@@ -99,20 +97,21 @@ def _check_controls(platemap: list[Well], fields: list[FieldSource] | None = Non
             )
 
 
-def _check_channels(inventory: Inventory, fields: list[FieldSource], settings: Settings) -> list[Field]:
-    """Read a field of each plate, so that a wrong `--nuclei` or missing `--axes` stops the run at once."""
+def _sample_fields(inventory: Inventory, fields: list[FieldSource], recipe: Recipe) -> list[Field]:
+    """Read a field of each plate, so that a wrong `--nuclei` or model, or a missing `--axes`, stops the run at once."""
     samples: list[Field] = []
     for _, group in groupby(sorted(fields, key=lambda field: field.plate), lambda field: field.plate):
         plate = list(group)
-        sample = _first_readable(inventory, plate, settings)
+        sample = _first_readable(inventory, plate, recipe.settings)
         if sample is None:
             continue
-        nuclei_channel(sample.channels, settings.nuclei)
+        nuclei_channel(sample.channels, recipe.settings.nuclei)
         files = {(field.well, field.file) for field in plate}
         if not inventory.namings and len(sample.channels) == 1 and len(files) > len({well for well, _ in files}):
             raise InputError(
                 f"a well has several files, like {plate[0].file}, that may be channels or sites; {_PATTERN_HINT}"
             )
+        check_channels(sample, recipe)
         samples = samples or [sample]
     if not samples and all("--axes" in field.problem for field in fields):
         raise InputError(fields[0].problem)
