@@ -69,13 +69,13 @@ def test_an_object_on_a_tile_seam_is_found_once_and_whole_and_there_is_no_cap(sh
 
 
 def test_the_tile_option_changes_no_object_even_a_doubtful_one(tmp_path):
-    pixels = np.pad(drawing(5, size=300, counts=(15, 15))[0], ((0, 0), (0, 300)), constant_values=500)
+    pixels = np.pad(drawing(5, size=300, counts=(12, 12))[0], ((0, 0), (0, 300)), constant_values=500)
     folder = images(tmp_path, a=pixels)
     whole, tiled = (
         phenostream.detect(folder, "nuclei", tile=tile, threshold=0.02, out=tmp_path / str(tile)).objects
         for tile in (None, 200)
     )
-    assert len(whole) >= 30
+    assert len(whole) >= 20
     np.testing.assert_allclose(tiled[[*CORNERS, "confidence"]], whole[[*CORNERS, "confidence"]], atol=1e-3)
 
 

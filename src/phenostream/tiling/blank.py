@@ -1,8 +1,8 @@
 """Telling the parts of an image that hold only noise from those that may hold objects.
 
-Brightness over noise cannot tell them apart: in a crowded or bright-field image, any estimate of the noise takes in
-the cells' own edges. So the test looks at the detail at each scale. Noise, even denoised or compressed, has a normal
-distribution there, and averages away as the scale grows. Objects do not.
+High contrast over the noise shows objects, but low contrast does not rule them out: in a crowded or bright-field image,
+the estimate of the noise takes in the cells' own edges. So the test also looks at the detail at each scale. Noise, even
+denoised or compressed, has a normal distribution there, and averages away as the scale grows. Objects do not.
 """
 
 from collections.abc import Iterator
@@ -32,6 +32,8 @@ _MOST_SKEWNESS = 0.6
 _MOST_KURTOSIS = 1.2
 _MOST_GROWTH = (3.3, 1.6)
 """Of coarser detail over that at 2 pixels, and over that at 4, each times its scale. White noise gives 1."""
+_MOST_CONTRAST = 5
+"""The evenly lit plane's standard deviation, in noise levels. Small cells that lie close can look normal otherwise."""
 _MOST_SHARED = 0.8
 """The correlation between two channels' patterns."""
 
@@ -85,22 +87,25 @@ class _Scales:
     """The detail at 2 pixels, at 4, at 8 and so on."""
     is_grainy: bool
     """Single pixels differ most, as in noise that nothing has smoothed."""
+    noise: float
 
     @classmethod
     def of(cls, plane: np.ndarray) -> "_Scales":
         plane = plane.astype(np.float32)
         plane -= plane.min()
         plane /= np.float32(_grey_level(plane))
+        noise = max(noise_level(plane), 2 * _ROUNDING)
         grain = float(_detail(plane).std())
         halved = _evenly_lit(cv2.pyrDown(_without_hot_pixels(plane, grain)))
         pyramid = list(_pyramid(halved))
-        return cls(halved, pyramid, is_grainy=bool(grain > 1.5 * pyramid[0].std()))
+        return cls(halved, pyramid, is_grainy=bool(grain > 1.5 * pyramid[0].std()), noise=noise)
 
     @property
     def is_noise(self) -> bool:
         finest, *coarser = self.pyramid
         return (
-            (self.is_grainy or _is_normal(self.halved, rounding=1, most_peak=_MOST_FINE_PEAK))
+            bool(self.halved.std() < _MOST_CONTRAST * self.noise)
+            and (self.is_grainy or _is_normal(self.halved, rounding=1, most_peak=_MOST_FINE_PEAK))
             and _is_normal(finest, _ROUNDING, _MOST_FINE_PEAK, may_be_photons=self.is_grainy)
             and all(_is_normal(detail, _ROUNDING, _MOST_PEAK) for detail in coarser)
             and _averages_away(self.pyramid)
