@@ -61,6 +61,11 @@ def test_a_field_full_of_cells_is_not_blank(contrast, radius, treatment):
     assert not is_blank(TREATMENTS[treatment](noisy(smear(contrast, radius)))[None])
 
 
+def test_a_noisy_crop_that_one_cell_fills_is_not_blank():
+    cell = cv2.GaussianBlur(cv2.circle(np.full((64, 64), 60.0), (32, 32), 22, 110, -1), (0, 0), 3)
+    assert not is_blank(noisy(cell, 20)[None])
+
+
 def test_one_dim_cell_in_one_channel_keeps_its_part_of_a_large_field():
     scene = np.full((2, 400, 3000), 100.0)
     cv2.circle(scene[1], (2900, 200), 6, 112, -1)

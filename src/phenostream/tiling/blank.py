@@ -21,6 +21,8 @@ _SMALLEST_SIDE = 18
 """A smaller picture has too few pixels to show that it is noise."""
 _LIGHT_DEGREE = 6
 """Of the polynomial that follows gradients and vignetting."""
+_SMALLEST_FIELD = 96
+"""A smaller picture is a crop, in which what looks like vignetting is one cell."""
 _ROUNDING = 0.25
 """The detail that rounding and JPEG leave at every scale, in grey levels."""
 
@@ -34,6 +36,8 @@ _MOST_GROWTH = (3.3, 1.6)
 """Of coarser detail over that at 2 pixels, and over that at 4, each times its scale. White noise gives 1."""
 _MOST_CONTRAST = 5
 """The evenly lit plane's standard deviation, in noise levels. Small cells that lie close can look normal otherwise."""
+_MOST_OVER_GRAIN = 2.2
+"""The same, over the detail at 2 pixels, where the noise is raw. White noise gives 1.4."""
 _MOST_SHARED = 0.8
 """The correlation between two channels' patterns."""
 
@@ -103,8 +107,11 @@ class _Scales:
     @property
     def is_noise(self) -> bool:
         finest, *coarser = self.pyramid
+        most_contrast = _MOST_CONTRAST * self.noise
+        if self.is_grainy:
+            most_contrast = min(most_contrast, _MOST_OVER_GRAIN * max(float(finest.std()), _ROUNDING))
         return (
-            bool(self.halved.std() < _MOST_CONTRAST * self.noise)
+            bool(self.halved.std() < most_contrast)
             and (self.is_grainy or _is_normal(self.halved, rounding=1, most_peak=_MOST_FINE_PEAK))
             and _is_normal(finest, _ROUNDING, _MOST_FINE_PEAK, may_be_photons=self.is_grainy)
             and all(_is_normal(detail, _ROUNDING, _MOST_PEAK) for detail in coarser)
@@ -134,17 +141,20 @@ def _without_hot_pixels(plane: np.ndarray, grain: float) -> np.ndarray:
     return np.where(plane > brightest_neighbour + 8 * grain, brightest_neighbour, plane)
 
 
-def _evenly_lit(plane: np.ndarray) -> np.ndarray:
+def _evenly_lit(halved: np.ndarray) -> np.ndarray:
     """Without smooth changes of the light, and without the bands that a camera's rows and columns leave."""
-    down, across = (_polynomials(length) for length in plane.shape)
-    plane = plane - down @ (down.T @ plane @ across) @ across.T
-    plane -= plane.mean(0)
-    return plane - plane.mean(1, keepdims=True)
+    is_crop = 2 * max(halved.shape) < _SMALLEST_FIELD
+    down, across = (_polynomials(length, 1 if is_crop else _LIGHT_DEGREE) for length in halved.shape)
+    even = halved - down @ (down.T @ halved @ across) @ across.T
+    if not is_crop:
+        even -= even.mean(0)
+        even -= even.mean(1, keepdims=True)
+    return even
 
 
-def _polynomials(length: int) -> np.ndarray:
+def _polynomials(length: int, most_degree: int) -> np.ndarray:
     """(length, degree + 1), orthonormal. On a short side the degree is lower, or they would follow a cell too."""
-    degree = min(_LIGHT_DEGREE, 1 + length // 16)
+    degree = min(most_degree, 1 + length // 16)
     return np.linalg.qr(np.vander(np.linspace(-1, 1, length), degree + 1))[0].astype(np.float32)
 
 
