@@ -11,15 +11,10 @@ from phenostream.annotations import read_dataset
 
 
 def accuracy(scratch):
-    for name, model, tile in (
-        ("worms", detector("worms"), None),
-        ("worms", detector("worms"), 320),
-        ("blood", detector("blood"), None),
-        ("nuclei", "nuclei", None),
-    ):
-        facts = phenostream.evaluate(model, DATA / name / "val", tile=tile)
+    for name, model in (("worms", detector("worms")), ("blood", detector("blood")), ("nuclei", "nuclei")):
+        facts = phenostream.evaluate(model, DATA / name / "val")
         masks = f", mask AP50 {facts['mask']['ap50']:.3f}" if facts["mask"] else ""
-        print(f"{name}, tile {tile}: box AP50 {facts['box']['ap50']:.3f}{masks}, F1 {facts['f1']:.3f}", flush=True)
+        print(f"{name}: box AP50 {facts['box']['ap50']:.3f}{masks}, F1 {facts['f1']:.3f}", flush=True)
     true = [example.objects.classes.mean() for example in read_dataset(DATA / "worms" / "val").examples]
     pictures = phenostream.fitness(
         DATA / "worms" / "val" / "images", detector("worms"), "fluorescent", out=scratch / "f"

@@ -14,7 +14,7 @@ from lab import phenostream_command, real_data, scene
 import phenostream
 from phenostream import InputError
 from phenostream.annotations import read_dataset
-from phenostream.assays.samples import read_samples, sample_of
+from phenostream.assays.samples import assign_samples, read_samples
 from phenostream.detection import detector
 from phenostream.detection.objects import box_iou
 from phenostream.models.bundle import read_model
@@ -168,11 +168,8 @@ def test_a_sample_sheet_that_contradicts_itself_names_the_cause(tmp_path, text, 
 def test_a_sample_sheet_may_name_a_file_or_a_folder(tmp_path):
     (tmp_path / "s.csv").write_text("Day 1\n\nFile name,Sample\nday1\\A.TIF,one\nb,two\nday1/,rest\n")
     sheet = read_samples(tmp_path / "s.csv")
-    assert [sample_of(file, sheet).name for file in ("day1/a.tif", "x/b.ome.tif", "day1/c.tif")] == [
-        "one",
-        "two",
-        "rest",
-    ]
+    files = {file: file for file in ("day1/a.tif", "x/b.ome.tif", "day1/c.tif")}
+    assert [sample.name for sample in assign_samples(files, sheet).samples.values()] == ["one", "two", "rest"]
 
 
 @pytest.mark.parametrize("diameter", [6, 16, 70])

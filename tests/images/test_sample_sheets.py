@@ -67,9 +67,11 @@ def test_a_movie_belongs_to_its_folder_its_well_or_its_position(tmp_path):
 
 
 def test_movies_in_numbered_folders_keep_their_folders_sample(tmp_path):
-    for file in ("1/2", "1/3", "2/1", "2/2"):
+    for file in ("1/2", "1/3", "2/2", "2/3"):
         write(tmp_path / "movies" / f"{file}.png", scene(size=96)[0][0].astype(np.uint16))
     options = {"interval": 30, "pixel_size": 1, "cell_size": 16, "out": tmp_path / "out", "threads": 1}
+    with pytest.raises(InputError, match="fits both"):
+        phenostream.dynamics(tmp_path / "movies", samples=sheet_of(tmp_path, ["2.png"]), **options)
     results = phenostream.dynamics(tmp_path / "movies", samples=sheet_of(tmp_path, ["1", "2"]), **options)
     assert results.movies["condition"].astype(str).tolist() == ["1", "2"]
 

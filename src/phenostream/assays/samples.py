@@ -152,8 +152,3 @@ def check_assigned(files: Mapping[str, str], sheet: Sheet, what: str) -> None:
 
 def check_named(inventory: Inventory, sheet: Sheet) -> None:
     check_assigned({field.file: field.file for field in inventory.fields}, sheet, "images")
-
-
-def sample_of(file: str, sheet: Sheet) -> Sample | None:
-    """The sample of a file that is alone in its run."""
-    return assign_samples({file: file}, sheet).samples.get(file)

@@ -58,6 +58,9 @@ def evaluate(model: Model, data: Path, out: Path | None, axes: str | None) -> di
     with ThreadPoolExecutor(usable_cores()) as pool:
         pictures = pool.map(read, [path for each in specimens for path in each.files])
         evidence = [Evidence.joined([next(pictures) for _ in each.files]) for each in specimens]
+    files = [path for each in specimens for path in each.files]
+    if len(problems) == len(files):
+        raise InputError(f"no picture could be read: {min(problems)}")
     known = {spelling(name): index for index, name in enumerate(classes)}
     label = np.array([known.get(spelling(each.label), -1) for each in specimens])
     facts = judge(classifier.rules, classes, evidence, label, np.array([each.group for each in specimens]))
@@ -69,7 +72,7 @@ def evaluate(model: Model, data: Path, out: Path | None, axes: str | None) -> di
         "problems": sorted(problems),
     }
     if out:
-        with open_output(out) as output, output.replacing_results() as folder:
+        with open_output(out, files) as output, output.replacing_results() as folder:
             (folder / "evaluation.json").write_text(json.dumps(facts, indent=1), encoding="utf-8")
             _write_report(folder / "report.html", data.resolve().name, facts)
     return facts

@@ -50,6 +50,12 @@ class Shift:
     """These three are for `first − second`."""
 
 
+def harrell_davis_weights(count: int, quantiles: np.ndarray) -> np.ndarray:
+    """(rank, quantile). A sorted sample times these gives quantiles that no single value makes jump."""
+    edges = np.linspace(0, 1, count + 1)[:, None]
+    return np.diff(special.betainc((count + 1) * quantiles, (count + 1) * (1 - quantiles), edges), axis=0)
+
+
 def shift_function(x: np.ndarray, y: np.ndarray, quantiles: np.ndarray = DECILES, draws: int = 4000) -> Shift:
     """Harrell-Davis quantiles of both samples, with a 95% percentile bootstrap of their differences."""
     rng = np.random.default_rng(0)
@@ -57,8 +63,7 @@ def shift_function(x: np.ndarray, y: np.ndarray, quantiles: np.ndarray = DECILES
     def estimates(values: np.ndarray) -> np.ndarray:
         """(1 + draws, quantile). The weights depend on the size alone, so all draws are one matrix product."""
         count = len(values)
-        edges = np.linspace(0, 1, count + 1)[:, None]
-        weights = np.diff(special.betainc((count + 1) * quantiles, (count + 1) * (1 - quantiles), edges), axis=0)
+        weights = harrell_davis_weights(count, quantiles)
         ranks = np.sort(rng.integers(count, size=(draws, count), dtype=np.int32), axis=1)
         return np.sort(values)[np.vstack([np.arange(count), ranks])] @ weights
 

@@ -20,6 +20,8 @@ class TiledField:
     pixels: np.ndarray
     """(channel, y, x), as decoded; with a flat field, already corrected by it."""
     channels: tuple[str, ...]
+    labels: tuple[str, ...]
+    """What the file's metadata calls each channel."""
     nuclei: int
     pixel_size_um: float | None
     planes: int
@@ -78,6 +80,7 @@ def tile_field(
     tiled = TiledField(
         pixels=pixels if flat is None else _flatten(pixels, flat),
         channels=tuple(channel.name for channel in field.channels),
+        labels=tuple(channel.label for channel in field.channels),
         nuclei=nuclei_channel(field.channels, nuclei),
         pixel_size_um=field.pixel_size_um,
         planes=field.planes,

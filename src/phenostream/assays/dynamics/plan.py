@@ -8,7 +8,7 @@ import numpy as np
 
 from phenostream.assays import Recipe, samples
 from phenostream.assays.dynamics import route
-from phenostream.assays.dynamics.movies import group_movies, is_tangled
+from phenostream.assays.dynamics.movies import first_files, group_movies, is_tangled
 from phenostream.assays.dynamics.saved import Saved
 from phenostream.detection.detector import load_detector
 from phenostream.detection.spec import Spec
@@ -55,11 +55,7 @@ def plan(
         )
     if tangled := [name for name, movie in movies.items() if is_tangled(movie)]:
         raise InputError(f"{tangled[0]} seems to hold the frames of several movies; give each its own folder")
-    if sheet and not any(
-        samples.sample_of(name, sheet) or samples.sample_of(movie[min(movie)].file, sheet)
-        for name, movie in movies.items()
-    ):
-        raise InputError(f"--samples names none of the movies, such as {next(iter(movies))}")
+    samples.check_assigned(first_files(movies), sheet, "movies")
     return [source for source in found.fields if source.file not in single], found.unused | single
 
 

@@ -20,7 +20,7 @@ _AT_ONCE = 512
 
 
 def _field(tiled: TiledField) -> Field:
-    return Field(tiled.pixels, tuple(map(Channel, tiled.channels)))
+    return Field(tiled.pixels, tuple(map(Channel, tiled.channels, tiled.labels)))
 
 
 def _pixels(tiled: TiledField, channels: list[str]) -> np.ndarray:

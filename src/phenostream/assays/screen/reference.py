@@ -11,6 +11,7 @@ from phenostream.assays.screen.settings import Settings
 from phenostream.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.novelty import Novelty, Scorer, fit_scorer
+from phenostream.stats.effects import harrell_davis_weights
 from phenostream.stats.replicates import Null
 
 FORMAT_VERSION = 1
@@ -76,7 +77,9 @@ def cross_fit(
 
 def calibrate(scores: list[np.ndarray], outliers: float) -> tuple[float, Null]:
     """The cutoff and the null, from each control well's held-out scores."""
-    return float(np.quantile(np.concatenate(scores), 1 - outliers)), fit_null(scores)
+    ordered = np.sort(np.log(np.concatenate(scores)))
+    weights = harrell_davis_weights(len(ordered), np.array([1 - outliers]))
+    return float(np.exp(ordered @ weights[:, 0])), fit_null(scores)
 
 
 def fit_reference(

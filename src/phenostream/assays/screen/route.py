@@ -81,6 +81,7 @@ def flat_field(recipe: Recipe) -> np.ndarray | None:
 
 
 def tile(given: Field, recipe: Recipe) -> TiledField:
+    extras.check_channels(given, recipe)
     return tile_field(given, recipe.settings.nuclei, flat_field(recipe))
 
 

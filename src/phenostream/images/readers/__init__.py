@@ -28,6 +28,8 @@ def open_image(path: Path, axes: str | None = None) -> Iterator[list[Series]]:
     try:
         if not path.exists():
             raise InputError("no such file")
+        if not path.is_file() and not path.is_dir():
+            raise InputError("it is a pipe or a device, not an image file")
         reader = "ngff" if is_zarr(path) else READERS.get(path.suffix.lower())
         if reader is None:
             raise InputError(f"not a known kind of image ({', '.join(READERS)}, OME-Zarr)")
