@@ -36,7 +36,7 @@ def stamp_of(path: Path) -> Stamp:
 
 
 def _special(path: Path) -> str:
-    """Why it must not be opened, if it is a pipe or the like: that would wait for ever."""
+    """Why it must not be uploaded, if it is a pipe or the like: opening that would wait for ever."""
     is_special = not os.path.isfile(path) and os.path.exists(path) and not os.path.isdir(path)
     return f"{path.name}: it is a pipe or a device, not an image file" if is_special else ""
 
@@ -51,9 +51,8 @@ def find_fields(
         if path in unreadable and unreadable[path][0] == stamp:
             return Contents(problem=unreadable[path][1])
         if path not in _described or _described[path][0] != stamp:
-            problem = _special(path)
             with reading(str(path), stamp.size):
-                _described[path] = stamp, Contents(problem=problem) if problem else describe_file(path, axes)
+                _described[path] = stamp, describe_file(path, axes)
         return _described[path][1]
 
     inventory = discover(images, pattern, axes, describe)

@@ -124,7 +124,7 @@ function showHits() {
     Rank: (row) => row.rank,
     ...(pooled ? { Treatment: given, "Hit wells": (row) => `${row.hit_wells} of ${row.wells}` } : { Well: place, Treatment: given }),
     Effect: (row) => fixed(row.effect), Outliers: (row) => percent(row.outlier_fraction),
-    "Cell loss": (row) => percent(row.cell_loss), q: (row) => chance(row.q_value), "": verdict, Why: finding,
+    "Cell loss": (row) => percent(row.cell_loss), q: (row) => el("span", { class: "number" }, chance(row.q_value)), "": verdict, Why: finding,
   };
   fill($("hits"),
     summary.hits == null ? el("p", {}, "Nothing is ranked, since no plate was scored.") : table(columns, rows.slice(0, MOST_ROWS), (row) => choose(pooled ? ranked.find((well) => sameCondition(well, row)) : row)),
