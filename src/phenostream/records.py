@@ -35,7 +35,7 @@ class Outcome:
     noise: tuple[float, ...] = ()
     """These three are `tiling.quality.exposure`, for each channel."""
     population: dict[str, list[float]] = field(default_factory=dict)
-    """For each of a screen's measures, its median and its variance over the whole cells."""
+    """For each of a screen's measures, its level in the whole cells, and its variance for one cell."""
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Outcome":

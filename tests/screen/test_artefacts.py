@@ -1,5 +1,7 @@
 """Lint and bubbles on simulated fields."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 import pytest
@@ -21,11 +23,22 @@ def controls():
     return [measured(large_field(seed)[0]) for seed in range(1, 5)]
 
 
+def several(pixels, radius, **look):
+    for centre in product((0.2, 0.5, 0.8), repeat=2):
+        pixels = faults.with_bubble(pixels, radius, 1, 0, centre=centre, **look)
+    return pixels
+
+
 ARTEFACTS = {
     "bright fibre": lambda pixels: faults.with_fibre(pixels, 30_000, glow=0.6),
     "faint fibre": lambda pixels: faults.with_fibre(pixels, 700, width=5, seed=1),
     "fibre in the reporter alone": lambda pixels: faults.with_fibre(pixels, (0, 5000), seed=2),
     "speck of dust": lambda pixels: faults.with_bubble(pixels, 45, 1, 0, glow=9000),
+    "small bubbles": lambda pixels: several(pixels, 28, rim=3000),
+    "precipitate": lambda pixels: several(pixels, 8, glow=12_000),
+    "smear in the reporter alone": lambda pixels: (
+        pixels + [[[0]], [[1]]] * faults.with_bubble(0 * pixels, 90, glow=5000)
+    ),
     "dark bubble": lambda pixels: faults.with_bubble(pixels, 130),
     "blurring bubble": lambda pixels: faults.with_bubble(pixels, 130, 1, 3),
     "bubble with a rim": lambda pixels: faults.with_bubble(pixels, 110, 0.7, 0, rim=1500),

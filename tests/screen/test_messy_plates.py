@@ -110,6 +110,7 @@ IMAGING_FAILURES = {
     "lamp off": lambda given: np.random.default_rng(0).normal(100, 3, given.shape),
     "no focus": lambda given: faults.blurred(given, 30) + np.random.default_rng(0).normal(0, 8, given.shape),
     "no DNA stain": lambda given: np.stack([pixels(0, cells=0)[0], given[1]]),
+    "frame cut off": lambda given: faults.spliced(given, given * 0, 0.7),
     "blank reporter channel": lambda given: given * np.reshape([1, 0], (2, 1, 1)),
 }
 
@@ -120,6 +121,26 @@ def test_an_imaging_failure_is_neither_toxic_nor_a_hit(failure):
     assert (called(wells), called(wells, "toxic")) == ([], [])
     assert wells.loc["A02", "reason"]
     assert np.isnan(wells.loc["A02", "cell_loss"])
+
+
+def test_a_fluorescent_drug_that_kills_is_toxic():
+    glowing = field(30, np.add, ((((0,),), ((400,),))), cells=0)
+    assert called(screen_layout(by_column(controls(), [("glowing", glowing)]))[0], "toxic") == ["glowing"]
+
+
+def test_three_controls_are_enough_to_call_a_lethal_well():
+    assert called(screen_layout(by_column(controls(3), [("few", field(30, cells=12))]))[0], "toxic") == ["few"]
+
+
+def test_where_half_the_controls_lost_their_cells_the_healthy_ones_are_kept():
+    sparse = [field(seed, cells=18) for seed in range(30, 34)]
+    wells, plate = screen_layout(by_column([*controls(4), *sparse], inactive(8)))
+    assert plate["left_out_controls"] == wells.query("toxic").index.tolist() == ["E01", "F01", "G01", "H01"]
+
+
+def test_one_knockdown_among_wells_of_one_name_is_found():
+    samples = [("sample", each) for _, each in inactive()] + [("sample", field(30, faults.brightened, 1, 0.3))]
+    assert screen_layout(by_column(controls(), samples))[0].query("hit").index.tolist() == ["A04"]
 
 
 def test_a_well_that_differs_only_in_density_says_so():

@@ -86,6 +86,11 @@ class Provisional:
             if basis.reference and basis.source == "controls":
                 model = normal.reference_model(basis.reference, detector_name(recipe))
                 put(store, key := f"{keys.work(run.project, run.id)}/reference-{model.digest}", model.to_bytes())
+                # The run may have ended during the fit, and its files have been cleaned up already.
+                now = ledger.row(RUN, run=run.id)
+                if not now or now.state not in ACTIVE:
+                    store.delete([key])
+                    return ""
         if key and (settled or not known):
             values = {"reference": key, "note": note, "settled": settled}
             row = ledger.insert(plates).values(run_id=run.id, plate=name, **values)

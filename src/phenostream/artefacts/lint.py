@@ -1,4 +1,4 @@
-"""Bright artefacts: fibres, specks of dust and the rims of bubbles. Lengths are in diameters of a typical nucleus."""
+"""Bright artefacts: fibres, dust, precipitate and the rims of bubbles. Lengths are in diameters of a nucleus."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +29,10 @@ BRIGHT_AND_LONG = Fibre(brightness=2, length=10, slenderness=8)
 SPECK_WIDTH = 2.5
 SPECK_BRIGHTNESS = 3.0
 """A giant nucleus is as wide as a speck of dust, but not as bright."""
+PRECIPITATE_BRIGHTNESS = 3.5
+FEWEST_GRAINS = 5
+"""Grains of any size are a precipitate if they are that bright in every channel, as no stain is."""
+SMALLEST_BUBBLE = 2.5
 
 _CELL_GREY = 40
 """The cells' grey level in the 8-bit copy, on which morphology is several times as quick."""
@@ -46,6 +50,7 @@ def find_lint(field: TiledField) -> np.ndarray:
     found = np.zeros(coarse_size(field)[::-1], bool)
     if not field.brightness or max(found.shape) < BRIGHT.length * NUCLEUS:
         return found
+    glaring = np.ones(found.shape, bool)
     for channel in range(len(field.channels)):
         image = coarse_image(field, channel)
         if channel == field.nuclei:
@@ -56,6 +61,11 @@ def find_lint(field: TiledField) -> np.ndarray:
             lint = _among_cell_bodies(image, level)
         if lint.any():
             found |= _with_glow(lint, image, max(field.noise[channel], 0.02 * level))
+        glaring &= image >= PRECIPITATE_BRIGHTNESS * level
+    if len(field.channels) > 1 and glaring.any():
+        grains = cv2.connectedComponents(glaring.view(np.uint8))[0] - 1
+        if grains >= FEWEST_GRAINS:
+            found |= cv2.dilate(glaring.view(np.uint8), disc(2.5)).view(bool)
     return found
 
 
@@ -64,6 +74,8 @@ def _among_nuclei(image: np.ndarray, level: float) -> np.ndarray:
     lint = _opened((grey >= SPECK_BRIGHTNESS * _CELL_GREY).view(np.uint8), disc(SPECK_WIDTH))
     for pixels in _fibres(grey, FAINT, BRIGHT):
         _draw(lint, pixels)
+    for brightness in (0.6, 1.5):
+        cv2.fillPoly(lint, _rings(grey >= brightness * _CELL_GREY), 1)
     return lint
 
 
@@ -72,6 +84,11 @@ def _among_cell_bodies(image: np.ndarray, level: float) -> np.ndarray:
     lint = np.zeros(image.shape, np.uint8)
     if np.count_nonzero(grey >= BRIGHT_AND_LONG.brightness * _CELL_GREY) < BRIGHT_AND_LONG.length * NUCLEUS:
         return lint
+    # A bright colony is as wide as a smear, but its cells differ from each other.
+    floor = _opened(image, _SURROUNDINGS)
+    smear = floor >= SPECK_BRIGHTNESS * level
+    if smear.any() and np.median(floor[smear] / image[smear]) >= _LEAST_EVENNESS:
+        lint[smear] = 1
     fibres = list(_fibres(grey, BRIGHT_AND_LONG))
     bodies = cv2.dilate(_opened(image, disc(1)), disc(2)) if fibres else image
     for pixels in fibres:
@@ -79,6 +96,21 @@ def _among_cell_bodies(image: np.ndarray, level: float) -> np.ndarray:
         if bodies[pixels].max() < 1.3 * np.quantile(image[pixels], 0.75):
             _draw(lint, pixels)
     return lint
+
+
+def _rings(bright: np.ndarray) -> list[np.ndarray]:
+    """The outlines of round holes in a mask. These are the bubbles whose rims curve too tightly for a fibre."""
+    outlines, nesting = cv2.findContours(bright.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    rings = []
+    for index in np.flatnonzero(nesting[0, :, 3] >= 0) if outlines else ():
+        hull = cv2.convexHull(outlines[index])
+        radius = cv2.minEnclosingCircle(hull)[1]
+        circle = np.pi * radius**2
+        # Nuclei that touch the rim dent the hole, but leave its hull round.
+        is_round = cv2.contourArea(hull) > 0.85 * circle and cv2.contourArea(outlines[index]) > 0.65 * circle
+        if is_round and 2 * radius >= SMALLEST_BUBBLE * NUCLEUS:
+            rings.append(hull)
+    return rings
 
 
 def _brightest_cells(field: TiledField, image: np.ndarray) -> float:

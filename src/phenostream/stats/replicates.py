@@ -1,6 +1,6 @@
 """Testing wells against control wells. The well is the replicate: its cells share a history and are not independent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
@@ -22,6 +22,8 @@ class Null:
     wells: int
     cells: float
     """The harmonic mean of the cells in a well."""
+    prior_degrees: int = 0
+    """The degrees of freedom that `between` has from elsewhere than these wells."""
 
     @classmethod
     def fit(cls, means: np.ndarray, cells: np.ndarray, within: float) -> "Null":
@@ -37,12 +39,18 @@ class Null:
         worth = max(2, int(_MADS_EFFICIENCY * len(means)))
         return cls(float(np.median(means)), between, max(within, 1e-12), worth, typical)
 
+    def moderated(self, between: float, degrees: int) -> "Null":
+        """With its variance drawn towards a prior one, which keeps a test on a few wells from being blind."""
+        own = self.wells - 1
+        pooled = (own * self.between + degrees * between) / (own + degrees)
+        return replace(self, between=pooled, prior_degrees=degrees)
+
     def p_value(self, means: np.ndarray, cells: np.ndarray, most_degrees: int = MOST_DEGREES) -> float:
         """One-sided, for the null that these wells are more of the same. One well is tested as a new observation."""
         variance = float(np.mean(self.between + self.within / np.minimum(cells, 2 * self.cells))) / len(means)
         variance += (self.between + self.within / self.cells) / self.wells
         t = (float(np.mean(means)) - self.mean) / variance**0.5
-        return float(stdtr(min(self.wells - 1, most_degrees), -t))
+        return float(stdtr(min(self.wells - 1 + self.prior_degrees, most_degrees), -t))
 
 
 def robust_deviation(values: np.ndarray) -> float:

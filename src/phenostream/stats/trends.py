@@ -24,7 +24,7 @@ class Term:
     shape: np.ndarray
     """A number for each well."""
     is_stripe: bool = False
-    """A single row or column, which a few related treatments can mimic."""
+    """Whole rows or columns, which a few related treatments can mimic."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Trend:
     offsets: np.ndarray
     """For each well, in the values' unit. Their mean over the controls is zero."""
     terms: tuple[str, ...] = ()
+    too_large: tuple[str, ...] = ()
+    """The terms of a trend that was found, but not trusted to be the position's doing."""
 
 
 def fit_trend(values: np.ndarray, groups: np.ndarray, controls: np.ndarray, terms: list[Term], largest: float) -> Trend:
@@ -68,9 +70,10 @@ def fit_trend(values: np.ndarray, groups: np.ndarray, controls: np.ndarray, term
         chosen.append(best)
         fit = fits[best]
         offsets = shapes[:, chosen] @ fit.slopes
-    if not largest / 6 < np.ptp(offsets) <= largest:
-        return none
-    return Trend(offsets - offsets[controls & known].mean(), tuple(terms[index].name for index in chosen))
+    names = tuple(terms[index].name for index in chosen)
+    if np.ptp(offsets) > largest:
+        return Trend(none.offsets, too_large=names)
+    return Trend(offsets - offsets[controls & known].mean(), names) if np.ptp(offsets) > largest / 6 else none
 
 
 def _is_stripe(residuals: np.ndarray, step: float, largest: float) -> bool:

@@ -32,15 +32,25 @@ def saturation(plane: np.ndarray) -> float:
 
 
 def exposure(plane: np.ndarray, noise: float, hidden: np.ndarray) -> tuple[float, float, float]:
-    """In counts: the background, the light above it that a fifth of the field has, and `noise`, or 0 for a flat plane.
+    """In counts: the background, the light above it that a fifth of the field has, and `noise`.
 
+    The noise is 0 if the plane holds no image, or is cut off part of the way.
     `hidden` is a mask, at any size, of the parts that are to be ignored.
     """
     blocks = illumination.block_means(plane)
     clear = illumination.clear_blocks(hidden, blocks.shape)
     background, lit = np.quantile(blocks[clear] if clear.any() else blocks, [0.02, 0.8]).tolist()
-    is_flat = lit == background and plane.min() == plane.max()
-    return background, lit - background, 0.0 if is_flat else noise
+    return background, lit - background, 0.0 if _is_missing(blocks) else noise
+
+
+def _is_missing(blocks: np.ndarray) -> bool:
+    """Whether all of a plane's blocks have one value, or a tenth do and that is far below the rest's background."""
+    filled = blocks == blocks.min()
+    if filled.all() or filled.mean() < 0.1:
+        return bool(filled.all())
+    # Where a dark background is only clipped, the blocks beside it are nearly as dark.
+    darkest, dark = np.quantile(blocks[~filled], [0.05, 0.15])
+    return bool(darkest - blocks.min() > 3 * (dark - darkest) > 0)
 
 
 def focus(image: np.ndarray, brightness: float, clear: np.ndarray | None = None) -> float | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.controls import unlike_in_density, unlike_in_phenotype
-from phenostream.assays.screen.measures import DNA, rescaled
+from phenostream.assays.screen.measures import DENSITY, DNA, rescaled
 from phenostream.assays.screen.plate import Load, Plate
 from phenostream.assays.screen.population import Populations
 from phenostream.assays.screen.reference import Fit, Reference
@@ -14,6 +14,7 @@ from phenostream.assays.screen.route import Measured
 from phenostream.assays.screen.settings import Settings
 from phenostream.novelty import fit_scorer
 from phenostream.stats.proportions import wilson
+from phenostream.stats.replicates import Null
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Basis:
 def choose_basis(plate: Plate, load: Load, settings: Settings, saved: Reference | None, fit: Fit = fit_scorer) -> Basis:
     basis = _with_trusted_controls(plate, load)
     if basis.wrong_share >= 0.5:
-        return basis.refused("its negative controls disagree, and no majority of them is alike")
+        # There is no telling which of them are the wrong ones.
+        return replace(basis, left_out={}, notes=()).refused("its negative controls disagree, and no majority is alike")
     if saved:
         basis = _against_saved(basis, plate, saved)
         if basis.reference:
@@ -106,7 +108,7 @@ def _with_trusted_controls(plate: Plate, load: Load) -> Basis:
         controls={well: cells for well, cells in controls.items() if well not in wrong},
         left_out=left_out,
         wrong_share=len(wrong) / max(len(controls), 1),
-        notes=(f"negative controls left out, being unlike the others: {listed}",) if left_out else (),
+        notes=(f"negative controls left out: {listed}",) if left_out else (),
     )
 
 
@@ -124,7 +126,7 @@ def _against_saved(basis: Basis, plate: Plate, saved: Reference) -> Basis:
         return noting("its channels or --features are not the reference's, so only its own controls count")
     saved_stain = saved.population[DNA].mean if DNA in saved.population else None
     if not basis.controls:
-        notes = ["it has no negative controls, so drift from the reference could not be checked"]
+        notes = ["it has no usable negative controls, so drift from the reference could not be checked"]
         if not saved.population:
             notes.append("this reference cannot test populations or toxicity; screen its plate again to renew it")
         return replace(noting(*notes), reference=saved, source="reference", usual_stain=saved_stain)
@@ -142,10 +144,23 @@ def _against_saved(basis: Basis, plate: Plate, saved: Reference) -> Basis:
     level = float(np.mean([np.log2(each).mean() for each in scores]))
     spread = normal.fit_null(scores).between if len(scores) > 1 else 0.0
     null = replace(saved.null, mean=max(saved.null.mean, level), between=max(saved.null.between, spread))
-    if len(controls) >= normal.FEWEST_WELLS:
-        population = basis.populations.nulls(list(controls))
-    else:
-        own = basis.populations.levels.loc[list(controls)].mean()
-        population = {name: replace(each, mean=own[name]) for name, each in saved.population.items() if name in own}
-    applied = replace(saved, null=null, population=population, cells_per_field=_cells_per_field(plate, controls))
+    population = _population_nulls(basis, saved)
+    cells_per_field = _cells_per_field(plate, controls)
+    if len(controls) < normal.FEWEST_WELLS and DENSITY in population:
+        cells_per_field = 2 ** population[DENSITY].mean
+    applied = replace(saved, null=null, population=population, cells_per_field=cells_per_field)
     return replace(basis, reference=applied, source="reference", stain_scale=scale)
+
+
+def _population_nulls(basis: Basis, saved: Reference) -> dict[str, Null]:
+    """One or two controls may be wrong, so the reference and the bulk of the plate can outvote them."""
+    wells, levels = list(basis.controls), basis.populations.levels
+    if len(wells) >= normal.FEWEST_WELLS:
+        return basis.populations.nulls(wells)
+    return {
+        measure: replace(
+            null, mean=float(np.median([null.mean, levels.loc[wells, measure].mean(), levels[measure].median()]))
+        )
+        for measure, null in saved.population.items()
+        if measure in levels
+    }

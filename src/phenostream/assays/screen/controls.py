@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phenostream.assays.screen.measures import DENSITY, in_words, is_large
+from phenostream.assays.screen.measures import DENSITY, in_words, is_large, least_shift
 from phenostream.assays.screen.population import Populations
 from phenostream.assays.screen.reference import cross_fit
 from phenostream.novelty import Scorer, fit_scorer
@@ -27,7 +27,13 @@ _TAILS = ((1.0, 0.15), (1.5, 0.07))
 
 def unlike_in_density(populations: Populations, controls: list[str]) -> dict[str, str]:
     """The controls whose number of cells is far from the others', each with the reason in words."""
-    return _shifted(populations, controls, DENSITY)
+    levels = populations.levels[DENSITY]
+    centre = shortest_half(levels[controls].to_numpy())[0]
+    # Wells lose cells more often than they gain them, so the denser controls may be right though they are fewer.
+    denser = levels[controls][levels[controls] >= centre + least_shift(DENSITY)]
+    if 3 * len(denser) > len(controls) or levels.median() > (centre + denser.median()) / 2:
+        centre = denser.median()
+    return _shifted(populations, controls, DENSITY, centre)
 
 
 def unlike_in_phenotype(
@@ -44,11 +50,13 @@ def unlike_in_phenotype(
     return {well: strays[well] for well in controls if well in strays}
 
 
-def _shifted(populations: Populations, controls: list[str], measure: str) -> dict[str, str]:
+def _shifted(
+    populations: Populations, controls: list[str], measure: str, centre: float | None = None
+) -> dict[str, str]:
     levels = populations.levels.loc[controls, measure]
-    centre, between = shortest_half(levels.to_numpy())
+    commonest, between = shortest_half(levels.to_numpy())
     sampling = populations.variances[measure] / populations.samples.loc[controls, measure]
-    shifts = levels - centre
+    shifts = levels - (commonest if centre is None else centre)
     deviations = np.sqrt(np.maximum(sampling, between**2))
     far = is_large(measure, shifts.to_numpy()) & (shifts.abs() > _DEVIATIONS * deviations)
     return {well: f"{in_words(measure)} {2**shift:.2g}x" for well, shift in shifts[far].items()}

@@ -1,5 +1,6 @@
 """From scored wells to hits: each is tested for outliers and for a shift of its population, in one family of tests."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -18,8 +19,8 @@ FOLD = "fold_"
 """Before a measure's name, this gives the column of its fold change from the controls."""
 NOTABLE_DENSITY = 1.5
 """The fold change, up or down, from which a well's density is taken into account."""
-PLATE_DEGREES = 20
-"""For the null from all of a plate's wells, which shows its tails as a few controls cannot."""
+POPULATION_DEGREES = 20
+"""More than for the outliers: a well in a heavy tail must still have changed by enough to count."""
 
 Shares = TypeVar("Shares", float, np.ndarray)
 Test = dict[str, list[int]]
@@ -44,8 +45,8 @@ class Baseline:
         controls, bulk = self.among_controls[measure], self.among_all[measure]
         levels = controls.mean + shifts
         p_values = [
-            replace(null, mean=sign * null.mean).p_value(sign * levels, samples, *degrees)
-            for null, degrees in ((controls, ()), (bulk, (PLATE_DEGREES,)))
+            replace(null, mean=sign * null.mean).p_value(sign * levels, samples, POPULATION_DEGREES)
+            for null in (controls, bulk)
         ]
         return min(1.0, 2 * min(p_values))
 
@@ -54,15 +55,10 @@ def has_many_outliers(fraction: Shares, lower_bound: Shares, usual: Shares) -> b
     return (fraction >= 2 * usual) & (lower_bound > usual)
 
 
-def densities(wells: pd.DataFrame) -> np.ndarray:
-    """Each well's cells a field, as a multiple of its controls'. NaN where that is not known."""
-    return wells.reindex(columns=[FOLD + DENSITY]).to_numpy(float)[:, 0]
-
-
 def _confounding(wells: pd.DataFrame) -> np.ndarray:
     """The share of each well's cells that may look odd only for being crowded, isolated or beside an artefact."""
-    crowded = densities(wells) >= NOTABLE_DENSITY
-    sparse = densities(wells) <= 1 / NOTABLE_DENSITY
+    as_imaged = 1 - wells["cell_loss"].to_numpy()
+    crowded, sparse = as_imaged >= NOTABLE_DENSITY, as_imaged <= 1 / NOTABLE_DENSITY
     return np.select([crowded, sparse | (wells["artefact"].to_numpy() > 0)], [0.1, 0.05])
 
 
@@ -98,6 +94,10 @@ class _Tests:
             if column.startswith(FOLD)
         }
         self._density = self._shifts.pop(DENSITY, np.full(len(wells), np.nan))
+        self._large = {
+            measure: [is_large(measure, shifts) & (sign * shifts > 0) for sign in (1, -1)]
+            for measure, shifts in self._shifts.items()
+        }
         self._fields = np.maximum(wells["fields"].to_numpy(), 1)
         usual = wells["Metadata_Plate"].map({name: each.control_outliers for name, each in baselines.items()})
         fraction, lower_bound = wells["outlier_fraction"].to_numpy(), wells["outlier_low"].to_numpy()
@@ -128,10 +128,7 @@ class _Tests:
         trusted = {(plate, well) for plate, baseline in self._baselines.items() for well in baseline.fitted_on}
         tests = self._replicates(np.isfinite(self._density) & [place not in trusted for place in places])
         depleted = self._density <= -least_shift(DENSITY)
-        p_values = [
-            self._shift_p_value(test, DENSITY, self._density, self._fields, -1) if depleted[_rows(test)].any() else 1.0
-            for test in tests
-        ]
+        p_values = [self._shift_p_value(test, depleted, DENSITY, self._density, self._fields) for test in tests]
         significant = np.zeros(len(depleted), bool)
         for test, q_value in zip(tests, benjamini_hochberg(np.array(p_values)), strict=True):
             significant[_rows(test)] = q_value <= fdr
@@ -157,21 +154,40 @@ class _Tests:
             for plate, some in test.items()
         ]
         found = {OUTLIERS: (min(1.0, 2 * _combined(test, by_plate)), rows[self._many_outliers[rows]])}
-        for measure, shifts in self._shifts.items():
-            for sign in (1, -1):
-                large = rows[is_large(measure, shifts[rows]) & (sign * shifts[rows] > 0)]
-                if len(large) and sign * np.nansum(shifts[rows]) > 0:
-                    p_value = self._shift_p_value(test, measure, shifts, self._cells, sign)
-                    found[measure] = min(1.0, 4 * len(self._shifts) * p_value), large
+        for measure, both_ways in self._large.items():
+            for large in both_ways:
+                if large[rows].any():
+                    p_value = self._shift_p_value(test, large, measure, self._shifts[measure], self._cells)
+                    p_value *= 4 * len(self._shifts)
+                    if measure not in found or p_value < found[measure][0]:
+                        found[measure] = p_value, rows[large[rows]]
         return found
 
-    def _shift_p_value(self, test: Test, measure: str, shifts: np.ndarray, samples: np.ndarray, sign: float) -> float:
-        measured = {plate: rows for plate, rows in test.items() if np.isfinite(shifts[rows]).all()}
-        by_plate = [
-            self._baselines[plate].shift_p_value(measure, shifts[rows], samples[rows], sign)
-            for plate, rows in measured.items()
-        ]
-        return _combined(measured, by_plate)
+    def _shift_p_value(
+        self, test: Test, large: np.ndarray, measure: str, shifts: np.ndarray, samples: np.ndarray
+    ) -> float:
+        """One-sided, towards the rows that `large` marks; 1 if the test has none.
+
+        Where only some replicates are marked, they are also tested alone, paying for every way of choosing as many.
+        """
+        rows = _rows(test)
+        if not large[rows].any():
+            return 1.0
+        sign = np.sign(shifts[rows[large[rows]][0]])
+
+        def among(chosen: np.ndarray) -> float:
+            wells = {plate: [row for row in some if chosen[row]] for plate, some in test.items()}
+            wells = {plate: some for plate, some in wells.items() if some}
+            by_plate = [
+                self._baselines[plate].shift_p_value(measure, shifts[some], samples[some], sign)
+                for plate, some in wells.items()
+            ]
+            return _combined(wells, by_plate)
+
+        if large[rows].all():
+            return among(large)
+        choices = min(math.comb(len(rows), int(large[rows].sum())), 10**300)
+        return min(1.0, 2 * among(np.isfinite(shifts)), 2 * choices * among(large))
 
     def _in_words(self, kind: str, row: int) -> str:
         if kind == OUTLIERS:

@@ -12,13 +12,15 @@ from phenostream.tiling import TiledField
 AREA = "nuclear_area"
 ELONGATION = "nuclear_elongation"
 DNA = "DNA_stain"
+DNA_SPREAD = "DNA_spread"
+"""The brightest nuclei over the dim ones, which rises when some condense or replicate their DNA."""
 BRIGHTNESS = "brightness_"
 RATIO = "nuclear_ratio_"
 """These two are followed by a channel's name."""
 DENSITY = "density"
 Shifts = TypeVar("Shifts", float, np.ndarray)
 
-LEAST_FOLD = {AREA: 1.3, ELONGATION: 1.3, DNA: 3.0, BRIGHTNESS: 2.0, RATIO: 1.5, DENSITY: 2.5}
+LEAST_FOLD = {AREA: 1.3, ELONGATION: 1.3, DNA: 3.0, DNA_SPREAD: 1.75, BRIGHTNESS: 2.0, RATIO: 1.5, DENSITY: 2.5}
 """The smallest change that counts, up or down. Untreated wells of one real plate differ by somewhat less."""
 LEAST_FALL_OF_DNA = 4.0
 """A stain is much more often too weak than too strong."""
@@ -46,7 +48,7 @@ def in_words(measure: str) -> str:
 
 
 def describe_population(field: TiledField, cells: Cells, usable: np.ndarray) -> dict[str, list[float]]:
-    """For each measure, the median and the robust variance over the `usable` cells. Empty if there are none."""
+    """For each measure, its level in the `usable` cells, and its sampling variance times their number."""
     if not usable.any():
         return {}
 
@@ -65,7 +67,10 @@ def describe_population(field: TiledField, cells: Cells, usable: np.ndarray) -> 
             values[BRIGHTNESS + channel] = (nucleus + ring) / 2
             values[RATIO + channel] = nucleus / ring
     logs = {measure: np.log2(each, dtype=float) for measure, each in values.items()}
-    return {measure: [float(np.median(each)), robust_deviation(each) ** 2] for measure, each in logs.items()}
+    # These factors are the large-sample variances of the quantiles, for a normal distribution.
+    described = {name: [float(np.median(each)), 1.57 * robust_deviation(each) ** 2] for name, each in logs.items()}
+    dim, bright = np.quantile(logs[DNA], [0.25, 0.9]).tolist()
+    return described | {DNA_SPREAD: [bright - dim, 2.6 * described[DNA][1]]}
 
 
 def stain_gain(level: float, usual: float) -> float:

@@ -13,7 +13,9 @@ from phenostream.stats.trends import Trend
 
 LARGEST_TREND = 1.5
 """Across a whole plate, as a multiple of a measure's `least_shift`."""
-_MEDIANS_EFFICIENCY = 2 / np.pi
+_DEVIATIONS_IN_LEAST_SHIFT = 3.3
+_PRIOR_DEGREES = 5
+"""What is known of untreated wells before a plate is seen, and how many wells that is worth."""
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,25 @@ class Populations:
             for part in range(3)
         )
         usual = variances.loc[plate.usable_controls].median().fillna(variances.median())
-        trends = {
-            measure: plate.layout.trend(levels[measure].to_numpy(), LARGEST_TREND * least_shift(measure))
-            for measure in levels
-        }
+        trends: dict[str, Trend] = {}
+        for measure in sorted(levels, key=measures.DNA.__ne__):
+            largest = LARGEST_TREND * least_shift(measure)
+            # What the DNA stain shows too is the light's doing, however strong.
+            if measure.startswith(measures.BRIGHTNESS):
+                largest += np.ptp(trends[measures.DNA].offsets)
+            trends[measure] = plate.layout.trend(levels[measure].to_numpy(), largest)
         for measure, trend in trends.items():
             levels[measure] -= trend.offsets
         return cls(levels, samples, usual.to_dict(), trends)
 
     def nulls(self, controls: list[str]) -> dict[str, Null]:
         """How each measure varies among two or more control wells."""
-        return {
-            measure: Null.fit(*self._known(measure, controls), variance) for measure, variance in self.variances.items()
-        }
+        nulls = {}
+        for measure, variance in self.variances.items():
+            usual_deviation = least_shift(measure) / _DEVIATIONS_IN_LEAST_SHIFT
+            own = Null.fit(*self._known(measure, controls), variance)
+            nulls[measure] = own.moderated(usual_deviation**2, _PRIOR_DEGREES)
+        return nulls
 
     def plate_nulls(self) -> dict[str, Null]:
         """How each measure varies among the bulk of all the plate's wells."""
@@ -88,5 +96,5 @@ def _describe(plate: Plate, well: str) -> dict[str, tuple[float, float, float]]:
     weights = [outcome.whole_cells for outcome in outcomes]
     for measure in outcomes[0].population:
         level, variance = np.average([outcome.population[measure] for outcome in outcomes], 0, weights)
-        described[measure] = level, cells, variance / _MEDIANS_EFFICIENCY
+        described[measure] = level, cells, variance
     return described

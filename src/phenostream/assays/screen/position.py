@@ -94,6 +94,8 @@ def _terms(places: np.ndarray) -> list[Term]:
         Term("centre to top and bottom", down**2),
         Term("edge", on_edge(places)),
         Term("outermost wells", ((places == first) | (places == last)).any(1)),
+        Term("alternate rows", rows % 2, is_stripe=True),
+        Term("alternate columns", columns % 2, is_stripe=True),
         *(Term(f"row {row_name(row)}", rows == row, is_stripe=True) for row in np.unique(rows)),
         *(Term(f"column {column + 1}", columns == column, is_stripe=True) for column in np.unique(columns)),
     ]

@@ -60,8 +60,20 @@ class _Usual:
         """In which channels the cells cover enough of a field for their light to be measured."""
         return self.light > 5 * self.noise
 
-    def is_depleted(self, outcome: Outcome) -> bool:
-        return outcome.objects <= self.objects / 10
+    def has_light_of_cells(self, outcome: Outcome) -> bool:
+        """Whether a field has half the usual light: in patches in some channel, or spread evenly in all.
+
+        An even glow in some channels only, or a stronger one, is from a fluorescent compound.
+        """
+        patchy = np.divide(outcome.light, self.light, where=self.is_lit, out=np.zeros(len(self.light)))
+        raised = np.add(outcome.background, outcome.light) - self.background
+        spread = (raised > self.light / 3) & (raised < 2 * self.light)
+        return bool(self.is_lit.any() and (patchy.max() > 0.5 or spread[self.is_lit].all()))
+
+    def has_lost_cells(self, outcome: Outcome) -> bool:
+        """Blur hides nuclei too, but leaves their light."""
+        few = outcome.objects <= self.objects / 2
+        return bool(few and self.is_lit.any() and not self.has_light_of_cells(outcome))
 
 
 def check_plate(records: list[Record]) -> list[Record]:
@@ -90,13 +102,12 @@ def _failed_exposure(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
         return None
     blank = np.flatnonzero(np.equal(outcome.noise, 0) & (usual.noise > 0))
     if len(blank):
-        return "no_image", f"no image: every pixel of {outcome.channels[blank[0]]} is the same"
-    if not usual.is_depleted(outcome):
+        return "no_image", f"no image: all or part of {outcome.channels[blank[0]]} is blank"
+    if outcome.objects > usual.objects / 10:
         return None
     if not outcome.objects and np.less(outcome.background, usual.darkest_background).any():
         return "no_image", "no image: it is darker than the plate's background, as if the light was off"
-    light = np.add(outcome.background, outcome.light) - usual.background
-    if ((light > usual.light / 2) & usual.is_lit).any():
+    if usual.has_light_of_cells(outcome):
         return "no_nuclei", "it has the light of many cells but few nuclei, so the focus or the DNA stain failed"
     return None
 
@@ -104,8 +115,8 @@ def _failed_exposure(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
 def _poor_image(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
     if (outcome.artefact or 0) > MOST_ARTEFACT:
         return "obscured", f"lint or a bubble covers {outcome.artefact:.0%} of it"
-    # Dying cells round up, out of the focal plane, so a few of them say nothing of the focus.
-    if outcome.status == "ok" and not (usual.is_depleted(outcome) and usual.is_lit.any()):
+    # Dying cells round up, out of the focal plane, so they say nothing of the focus.
+    if outcome.status == "ok" and not usual.has_lost_cells(outcome):
         # Larger nuclei have gentler edges, in focus too. Blur enlarges them, but much less than it softens them.
         allowance = np.clip((outcome.nucleus_diameter or 1) / usual.diameter, 1, 2) ** 0.5
         if outcome.focus is not None and outcome.focus * allowance < usual.least_focus:

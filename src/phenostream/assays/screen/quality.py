@@ -17,10 +17,16 @@ def describe_scoring(scored: ScoredPlate) -> dict[str, Any]:
     plate, basis, reference = scored.plate, scored.basis, scored.basis.reference
     trends = {in_words(measure): trend for measure, trend in basis.populations.trends.items()}
     trends |= {"score": scored.trend} if scored.trend else {}
+    uncorrected = ", ".join(f"{name} ({trend.too_large[0]})" for name, trend in trends.items() if trend.too_large)
+    notes = list(basis.notes)
+    if uncorrected and reference:
+        notes.append(
+            f"not corrected, being too strong to be told from the treatments' effects: trends in {uncorrected}"
+        )
     return {
         "plate": plate.name,
         "scored_against": basis.source,
-        "note": basis.note if any(map(plate.cells, plate.records)) else "not scored: no cells were found",
+        "note": "; ".join(notes) if any(map(plate.cells, plate.records)) else "not scored: no cells were found",
         "scorer": reference and reference.scorer.method,
         "cutoff": reference and reference.cutoff,
         "control_outliers": reference and reference.control_outliers,
@@ -46,7 +52,7 @@ def plate_quality(wells: pd.DataFrame, note: str) -> dict[str, Any]:
     rows, columns = places[quiet].T
     edge, effect = on_edge(places)[quiet], wells.loc[quiet, "effect"]
     return {
-        "note": "; ".join(filter(None, (note, _on_controls(wells)))),
+        "note": "; ".join(filter(None, (note, _on_controls(wells), _on_missing(wells)))),
         "left_out_controls": wells.loc[wells["left_out"], "Metadata_Well"].tolist(),
         "shape": list(plate_format(places)),
         "z_prime": z_prime(negative, positive),
@@ -55,6 +61,13 @@ def plate_quality(wells: pd.DataFrame, note: str) -> dict[str, Any]:
         "column_effects": {str(column + 1): value for column, value in effect.groupby(columns).median().items()},
         "edge_effect": float(effect[edge].median() - effect[~edge].median()) if 0 < edge.sum() < len(edge) else None,
     }
+
+
+def _on_missing(wells: pd.DataFrame) -> str:
+    """Only of a plate that was imaged: a map often lists plates that are still to come."""
+    missing = wells.loc[wells["status"] == "not_acquired", "Metadata_Well"].tolist()
+    listed = ", ".join(missing[:6]) + (f" and {len(missing) - 6:,} more" if len(missing) > 6 else "")
+    return f"the map's wells with no images: {listed}" if 0 < len(missing) < len(wells) else ""
 
 
 def _on_controls(wells: pd.DataFrame) -> str:

@@ -106,7 +106,7 @@ def _doubt(scored: ScoredPlate, reference: Reference) -> str:
     if basis.wrong_share > 1 / 3 and 2 * sum(samples) >= len(samples):
         return "over a third of its negative controls disagree with the rest, and the other wells do not settle it"
     library = changed(well for well in plate.layout.library if plate.wells[well].treatment)
-    if basis.wrong_share and 3 * sum(library) > 2 * len(library):
+    if basis.wrong_share >= 1 / 5 and 3 * sum(library) > 2 * len(library):
         return "its negative controls disagree, and most treatments are unlike the majority of them"
     return ""
 

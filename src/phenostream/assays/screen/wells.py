@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.screen import hits
+from phenostream.assays.screen.measures import DENSITY, least_shift
 from phenostream.assays.screen.plate import Plate
 from phenostream.assays.screen.reference import FEWEST_CELLS_IN_A_WELL
 from phenostream.assays.screen.scoring import ScoredPlate
@@ -48,7 +49,7 @@ def scored_row(scored: ScoredPlate, well: str) -> dict[str, Any]:
     row: dict[str, Any] = counted_row(plate, well) | {"left_out": well in basis.left_out}
     reasons: list[str] = [row["reason"]]
     if well in basis.left_out:
-        reasons.append(f"left out, being unlike the other negative controls: {basis.left_out[well]}")
+        reasons.append(f"a negative control that is left out: {basis.left_out[well]}")
     if not reference:
         reasons.append(basis.notes[0] if row["status"] == "ok" else "")
     elif row["status"] == "ok" and row["cells"] < FEWEST_CELLS_IN_A_WELL:
@@ -94,17 +95,19 @@ def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], 
 def _remarks(wells: pd.DataFrame, fdr: float) -> dict[int, str]:
     """What there is to say of wells besides their being hits, by row."""
     remarks = {}
-    densities = hits.densities(wells)
+    densities = wells.reindex(columns=[hits.FOLD + DENSITY]).iloc[:, 0]
     scored = wells[wells["hit"].notna()]
     for row, well in zip(scored.index, scored.itertuples(), strict=True):
         if well.toxic:
             remarks[row] = f"toxic: {well.cell_loss:.0%} fewer cells than the controls"
-        elif well.hit or well.left_out:
+        elif well.hit or well.control == "negative":
             continue
+        elif np.log2(densities[row]) <= -least_shift(DENSITY):
+            remarks[row] = f"may be toxic: {well.cell_loss:.0%} fewer cells, but the counts vary too much to be sure"
         elif max(densities[row], 1 / densities[row]) >= hits.NOTABLE_DENSITY and well.cells >= FEWEST_CELLS_IN_A_WELL:
             remarks[row] = f"differs only in density: {densities[row]:.2g}x the controls' cells"
         elif well.q_value <= fdr:
-            remarks[row] = "differs from the controls, but by too little to be a hit"
+            remarks[row] = "its treatment differs from the controls, but this well by too little to be a hit"
     return remarks
 
 
