@@ -80,7 +80,7 @@ def _without_counter(name: Name, file: str) -> Name:
     prefix, _, last = name.plate.rpartition("_")
     well = None if re.fullmatch(r"P\d+", last) else well_in_name(last)
     counted = {_COUNTED[letter]: number}
-    if well:
+    if well and well[0] not in COUNTERS:
         return replace(name, plate=prefix, well=well, **counted)  # type: ignore[arg-type]
     return name if name.well in file else replace(name, well="", **counted)  # type: ignore[arg-type]
 
@@ -89,7 +89,7 @@ def _mentioning(stem: str, well: str) -> Name:
     folders = PurePosixPath(stem).parent.parts
     if well and len(folders) > 1 and well_at(*folders[-2:]) == well:  # Leica's folders for the row and the column.
         folders = folders[:-2]
-    return Name(well=well, site=region_in_name(stem) if well else "", folders=folders)
+    return Name(well=well, site=region_in_name(stem, well), folders=folders)
 
 
 def calibration_images(files: list[str]) -> set[str]:

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from phenostream.errors import InputError
-from phenostream.images.mentions import could_name
+from phenostream.images.mentions import possible_wells
 from phenostream.images.names import Name, natural
 from phenostream.images.platemap import Well
+from phenostream.images.sources import FieldSource
 from phenostream.images.wells import parse_well, position
 
 
@@ -53,7 +55,7 @@ def name_plates(named: list[tuple[str, Name]], top: str) -> tuple[list[tuple[str
 
 
 def _sorts_well(folder: str, well: str) -> bool:
-    return bool(well) and (parse_well(folder) == well or could_name(folder, well))
+    return bool(well) and (parse_well(folder) == well or well in possible_wells(folder))
 
 
 def _sorts_channels(inside: set[str], beside: set[str]) -> bool:
@@ -83,6 +85,27 @@ def match_plates(aliases: dict[str, set[str]], platemap: list[Well]) -> dict[str
 def _key(plate: str) -> str:
     # A spreadsheet drops the leading zeros of a barcode.
     return plate.casefold().lstrip("0")
+
+
+def check_no_well_is_lost(fields: list[FieldSource], plates: dict[str, str], platemap: list[Well]) -> None:
+    """Raises `InputError` if a well of the map has no image, while a file that was given no well may be of it.
+
+    `plates` is from `match_plates`.
+    """
+    imaged = {(plates[field.plate], field.well) for field in fields if field.well}
+    layout = lay_out(platemap, imaged)
+    empty = {plate: {well for well in layout[name] if (name, well) not in imaged} for plate, name in plates.items()}
+    # A file in a folder that is no plate, such as its well's own, may be of any plate.
+    anywhere = set().union(*empty.values())
+    for field in fields:
+        if field.well:
+            continue
+        lost = possible_wells(PurePosixPath(field.file).stem) & empty.get(field.plate, anywhere)
+        if lost:
+            raise InputError(
+                f"well {min(lost)} of the plate map has no image, and the name {field.file} does not say clearly that"
+                " it is that well's; give --pattern, or move the file out of the folder"
+            )
 
 
 def lay_out(platemap: list[Well], imaged: set[tuple[str, str]]) -> dict[str, dict[str, Well]]:

@@ -37,5 +37,6 @@ def _image(image: Any, well: str | None) -> list[Series]:
         pixel_size_um=positive(step("X"), 1e6),
         interval_s=positive(step("T")),
         well=well,
-        site="" if "M" in image.dims else region_in_name(image.path),  # A mosaic's tiles are several sites.
+        # A mosaic's tiles are several sites.
+        site="" if "M" in image.dims else region_in_name(image.path, well or ""),
     )
