@@ -42,8 +42,10 @@ def test_each_image_belongs_to_the_row_that_means_it(tmp_path, rows, expected):
     ("rows", "files", "cause"),
     [
         (["a.tif"], ["wt/a.tif", "ko/a.tif"], "the image ko/a.tif and the image wt/a.tif"),
-        (["1", "2", "3"], ["1/1.tif", "1/2.tif", "2/3.tif"], "the folder 1 and the image 1/1.tif; write 1/ or 1/1.tif"),
-        (["1", "2", "3"], ["1/1/a.tif", "1/3/a.tif", "2/2/a.tif"], "the folder 1 and the folder 1/1"),
+        (["1", "2", "3"], ["1/1.tif", "1/3.tif", "2/1.tif", "2/3.tif"], "the folder 3 may be missing"),
+        (["1", "2", "3"], ["1/1.tif", "1/2.tif", "2/3.tif"], "the folder 3 may be missing.*write 2/3.tif"),
+        (["1", "2", "3"], ["1/1/a.tif", "1/3/a.tif", "2/2/a.tif"], "the folder 3 may be missing"),
+        (["1", "3"], ["1/1.tif", "1/2.tif", "2/3.tif"], "the folder 1 and the image 1/1.tif; write 1/ or 1/1.tif"),
     ],
 )
 def test_a_row_that_may_mean_two_things_is_named_and_never_guessed(tmp_path, rows, files, cause):
@@ -57,6 +59,25 @@ def test_a_column_of_folders_tells_files_of_one_name_apart(tmp_path):
     (tmp_path / "samples.csv").write_text("folder,file,condition\nwt,1.tif,wild type\nko,1.tif,mutant\n")
     found = assign_samples({"a": "wt/1.tif", "b": "ko/1.tif"}, read_samples(tmp_path / "samples.csv"))
     assert [sample.condition for sample in found.samples.values()] == ["wild type", "mutant"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        (("wt", "ko"), {"wt/x.tif": "a", "ko/x.tif": None, "ko/y.tif": "b", "wt/y.tif": None}),
+        (("wt", "ko"), {"wt/x.tif": "a", "old/y.tif": None}),
+        (("wt", "ko"), {"wt/x.tif": "a", "wt/old/x.tif": None, "day1/ko/TimePoint_1/y.tif": "b"}),
+        (("D:\\scans\\wt", "D:\\scans\\ko\\"), {"wt/x.tif": "a", "ko/x.tif": None, "ko/y.tif": "b"}),
+        (("day1/wt", "day2/wt"), {"day1/wt/x.tif": "a", "day1/wt/y.tif": None}),
+        ((".", "ko"), {"x.tif": "a", "ko/x.tif": None, "ko/y.tif": "b"}),
+        (("scans", "scans"), {"x.tif": "a", "more/y.tif": "b"}),
+    ],
+)
+def test_a_row_keeps_to_the_folder_that_it_names(tmp_path, folders, expected):
+    (tmp_path / "samples.csv").write_text(f"folder,file,sample\n{folders[0]},x.tif,a\n{folders[1]},y,b\n")
+    found = assign_samples({file: file for file in expected}, read_samples(tmp_path / "samples.csv"))
+    assert found.doubt == ""
+    assert {file: sample.name for file, sample in found.samples.items()} == {f: s for f, s in expected.items() if s}
 
 
 def test_a_movie_belongs_to_its_folder_its_well_or_its_position(tmp_path):

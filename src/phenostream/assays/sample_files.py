@@ -4,10 +4,22 @@ A row gives the end of a path, so `1` may be the folder `1`, the image `2/1.tif`
 settle which is meant; all the rows and all the files together usually can.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+
+
+@dataclass(frozen=True)
+class Row:
+    """What a row names, in the spelling of `row_key`."""
+
+    file: str
+    folder: str = ""
+
+    @property
+    def path(self) -> str:
+        return row_key(f"{self.folder}/{self.file}")
 
 
 @dataclass(frozen=True, order=True)
@@ -41,14 +53,59 @@ def row_key(text: str) -> str:
     return PurePosixPath(path).as_posix().strip("/") + ("/" if path.endswith("/") else "")
 
 
-def match_rows(keys: Collection[str], files: Mapping[str, str]) -> tuple[dict[str, str], str]:
-    """The key of the row that each image or movie belongs to. `files` gives each one's (first) file by its name.
+def match_rows(rows: Collection[Row], files: Mapping[str, str]) -> tuple[dict[str, Row], str]:
+    """The row that each image or movie belongs to. `files` gives each one's (first) file by its name.
 
     Also returns why a row is ambiguous, if any is. What such a row may name belongs to no row.
 
-    >>> match_rows({"1", "2"}, {file: file for file in ("1/2.tif", "2/1.tif")})
-    ({'1/2.tif': '1', '2/1.tif': '2'}, '')
+    >>> match_rows([Row("1"), Row("2")], {file: file for file in ("1/2.tif", "2/1.tif")})
+    ({'1/2.tif': Row(file='1', folder=''), '2/1.tif': Row(file='2', folder='')}, '')
     """
+    keys = _keys_of_folders([row for row in rows if row.folder], files)
+    keys |= {row.file: row for row in rows if not row.folder}
+    matched, doubt = _match_keys(keys, files)
+    return {name: keys[key] for name, key in matched.items()}, doubt
+
+
+def _keys_of_folders(rows: list[Row], files: Mapping[str, str]) -> dict[str, Row]:
+    """The paths that rows with a folder stand for: the file in that folder, or else in a folder below it."""
+    if not rows:
+        return {}
+    # All that each key fits, by the folders that hold it. The images' own folder is "".
+    held: dict[tuple[str, str], set[Target]] = defaultdict(set)
+    wanted = Counter(row.file for row in rows)
+    paths: set[tuple[str, ...]] = set()
+    for name, file in files.items():
+        parents = [parent.parts for parent in PurePosixPath(row_key(file)).parents]
+        paths.update(parents)
+        for key, target in _claims(name, file):
+            if key in wanted:
+                for folder in [ending for parent in parents for ending in _endings(parent)]:
+                    held[folder, key].add(target)
+                if not target.parent:
+                    held["", key].add(target)
+    endings = {ending for path in paths for ending in _endings(path)}
+    whole = {"/".join(path) for path in paths}
+    folders = {row: _among_images(row.folder, endings, whole) for row in rows}
+    if not any(folders.values()):  # The column tells of where the images were, or of something else.
+        return {row.file: row for row in rows if wanted[row.file] == 1}
+    keys: dict[str, Row] = {}
+    for row, folder in folders.items():
+        targets = held[folder, row.file] if folder or wanted[row.file] == 1 or row.folder == "." else set()
+        depth = len(PurePosixPath(row.file).parts)
+        direct = [target for target in targets if folder in _endings(target.parts[:-depth])]
+        keys |= {"/".join(target.parts) + ("/" if target.is_folder else ""): row for target in direct or targets}
+    return keys
+
+
+def _among_images(folder: str, endings: set[str], whole: set[str]) -> str:
+    """A row's folder, less any part of it that lies above the images' folder. "" if the images have no such folder."""
+    if folder in endings:
+        return folder
+    return next((ending for ending in _endings(PurePosixPath(folder).parts) if ending in whole), "")
+
+
+def _match_keys(keys: Collection[str], files: Mapping[str, str]) -> tuple[dict[str, str], str]:
     claims = {name: [claim for claim in _claims(name, file) if claim[0] in keys] for name, file in files.items()}
     fits: dict[str, Fits] = defaultdict(lambda: defaultdict(set))
     for name, its in claims.items():
@@ -63,7 +120,8 @@ def match_rows(keys: Collection[str], files: Mapping[str, str]) -> tuple[dict[st
     for name, its in claims.items():
         if not any(key in doubts for key, _ in its):
             rows[name] = next((key for key, target in its if target in meant.get(key, ())), "")
-    return {name: key for name, key in rows.items() if key}, next(iter(doubts.values()), "")
+    reason = _missing_folder(fits, meant, doubts) or next(iter(doubts.values()), "")
+    return {name: key for name, key in rows.items() if key}, reason
 
 
 def _claims(name: str, file: str) -> Iterator[Claim]:
@@ -115,6 +173,20 @@ def _rival_readings(fits: dict[str, Fits], meant: dict[str, set[Target]]) -> Ite
         if folders and rivals and not key.endswith("/"):
             folder, rival = "/".join(folders[0].parts), "/".join(rivals[0].parts)
             yield key, f"{key!r} fits both {folders[0]} and {rivals[0]}; write {folder}/ or {rival}"
+
+
+def _missing_folder(fits: dict[str, Fits], meant: dict[str, set[Target]], doubts: Collection[str]) -> str:
+    """Among rows that name folders, one that only fits something inside them is the likely cause of a doubt."""
+    bare = {target: key for key, targets in meant.items() for target in targets if _is_bare(key, target)}
+    for target, key in sorted(bare.items()):
+        outer = Target(target.parent, True)
+        has_folder = any(each.is_folder and Target(each.parent, True) not in bare for each in fits[key])
+        if target.parent and outer in bare and not has_folder and (key in doubts or bare[outer] in doubts):
+            return (
+                f"the folder {key} may be missing: {bare[outer]!r} fits {outer}, but {key!r} only fits {target}; add"
+                f" the folder or remove its row, or write {'/'.join(target.parts)} if that is meant"
+            )
+    return ""
 
 
 def _is_bare(key: str, target: Target) -> bool:

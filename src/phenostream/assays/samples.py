@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from phenostream.assays.sample_files import match_rows, row_key
+from phenostream.assays.sample_files import Row, match_rows, row_key
 from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.sheets import read_records, spelling
@@ -44,7 +44,7 @@ class Sample:
     control: bool = False
 
 
-Sheet = dict[str, Sample]
+Sheet = dict[Row, Sample]
 """By the file or folder that a row names."""
 
 
@@ -69,12 +69,17 @@ def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
         raise InputError(f"{path.name}: it lists no sample")
     sheet: Sheet = {}
     samples: dict[str, Sample] = {}
+    by_path: dict[str, Sample] = {}
     spellings: dict[str, str] = {}
-    for where, row in _with_folders(rows):
+    places = {(row.get("folder", ""), row.get("file", "")) for _, row in rows}
+    has_namesakes = max(Counter(file for _, file in places).values()) > 1
+    for where, row in rows:
         file = row.get("file", row.get("sample", ""))
+        folder = row.get("folder", "") if "file" in row else ""
         if not file or not row.get("sample", file):
             raise InputError(f"{where}: it names no {'sample' if file else 'file'}")
-        name, condition = row.get("sample", file), row.get("condition", "")
+        name = row.get("sample", f"{folder}/{file}" if folder and has_namesakes else file)
+        condition = row.get("condition", "")
         start, generations = (_number(where, role, row.get(role, "")) for role in ("start", "generations"))
         if start is not None and not 0 < start < 1:
             raise InputError(
@@ -85,20 +90,11 @@ def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
         sample = replace(sample, control=_is_control(where, row))
         if samples.setdefault(name, sample) != sample:
             raise InputError(f"{where}: the sample {name!r} is described differently above; give each its own name")
-        if sheet.setdefault(row_key(file), sample) != sample:
+        named = Row(row_key(file), row_key(folder).rstrip("/") if folder else "")
+        if by_path.setdefault(named.path, sample) != sample:
             raise InputError(f"{where}: {file} is in two samples")
+        sheet[named] = sample
     return sheet
-
-
-def _with_folders(rows: list[tuple[str, dict[str, str]]]) -> list[tuple[str, dict[str, str]]]:
-    """Where a column of folders tells files of one name apart, each file is given its folder."""
-    places = {(row["folder"], row["file"]) for _, row in rows if row.get("folder") and row.get("file")}
-    if max(Counter(file for _, file in places).values(), default=0) < 2:
-        return rows
-    return [
-        (where, row | {"file": f"{row['folder']}/{row['file']}"} if row["folder"] and row["file"] else row)
-        for where, row in rows
-    ]
 
 
 def read_design(path: Path | None) -> Sheet:
@@ -107,12 +103,12 @@ def read_design(path: Path | None) -> Sheet:
     controls = {sample.condition for sample in sheet.values() if sample.control} - {""}
     donors: dict[str, str] = {}
     return {
-        file: replace(
+        row: replace(
             sample,
             replicate=donors.setdefault(spelling(sample.replicate), sample.replicate),
             control=sample.control or sample.condition in controls,
         )
-        for file, sample in sheet.items()
+        for row, sample in sheet.items()
     }
 
 
@@ -138,7 +134,7 @@ def _number(where: str, role: str, text: str) -> float | None:
 def assign_samples(files: Mapping[str, str], sheet: Sheet) -> Assignment:
     """`files` gives, for each image or movie of a run, its (first) file relative to the images' folder."""
     rows, doubt = match_rows(sheet, files) if sheet else ({}, "")
-    return Assignment({name: sheet[key] for name, key in rows.items()}, doubt)
+    return Assignment({name: sheet[row] for name, row in rows.items()}, doubt)
 
 
 def check_assigned(files: Mapping[str, str], sheet: Sheet, what: str) -> None:
