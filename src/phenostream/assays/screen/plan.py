@@ -17,7 +17,7 @@ from phenostream.errors import InputError
 from phenostream.images.discovery import Inventory
 from phenostream.images.field import Field, nuclei_channel
 from phenostream.images.platemap import Well, read_platemap
-from phenostream.images.plates import lay_out, match_plates
+from phenostream.images.plates import check_no_well_is_lost, lay_out, match_plates
 from phenostream.images.sources import FieldSource, read_field
 from phenostream.novelty import IN_PROCESS
 from phenostream.tiling.stage import check_flat_field
@@ -48,7 +48,7 @@ def check(recipe: Recipe, platemap: list[Well]) -> None:
 def plan(
     inventory: Inventory, recipe: Recipe, platemap: list[Well], whole: bool
 ) -> tuple[list[FieldSource], dict[str, str]]:
-    fields, unused = _place_fields(inventory, platemap)
+    fields, unused = _place_fields(inventory, platemap, whole)
     if whole:
         if "reference" not in {*recipe.models, *recipe.on_server}:
             _check_controls(platemap, fields)
@@ -71,13 +71,15 @@ def place(source: FieldSource, platemap: list[Well]) -> str:
     )
 
 
-def _place_fields(inventory: Inventory, platemap: list[Well]) -> tuple[list[FieldSource], dict[str, str]]:
+def _place_fields(inventory: Inventory, platemap: list[Well], whole: bool) -> tuple[list[FieldSource], dict[str, str]]:
     """The fields that have a well, under the map's plate names, and the files that are not used."""
     placed = [field for field in inventory.fields if field.well]
     if not placed:
         first = inventory.fields[0]
         raise InputError(first.problem or f"cannot tell the well from a name like {first.file}; {_PATTERN_HINT}")
     names = match_plates({field.plate: inventory.aliases[field.plate] for field in placed}, platemap)
+    if whole:
+        check_no_well_is_lost(inventory.fields, names, platemap)
     lost = {part.file: "its name gives no well" for f in inventory.fields if not f.well for part in f.parts}
     return [replace(field, plate=names[field.plate]) for field in placed], inventory.unused | lost
 
