@@ -66,6 +66,42 @@ def test_a_noisy_crop_that_one_cell_fills_is_not_blank():
     assert not is_blank(noisy(cell, 20)[None])
 
 
+def prophase(seed):
+    """A crop of 64 pixels that a nucleus of condensing chromatin nearly fills."""
+    texture = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(64, 64)), (0, 0), 1.1)
+    nucleus = cv2.GaussianBlur(cv2.ellipse(np.zeros((64, 64)), (32, 32), (29, 23), 40 * seed, 0, 360, 1, -1), (0, 0), 2)
+    return noisy(30 + nucleus * (100 + 30 * texture / texture.std()), 9)
+
+
+@pytest.mark.parametrize("zoom", [1, 1.5, 2, 4])
+def test_a_crop_of_a_nucleus_with_coarse_chromatin_is_not_blank(zoom):
+    crops = [cv2.resize(prophase(seed), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for seed in range(10)]
+    assert not any(is_blank(crop[None]) for crop in crops)
+
+
+def test_a_crop_of_noise_is_blank():
+    assert all(is_blank(noisy(LIGHTS["sloping"][:side, :side])[None]) for side in (40, 64, 128, 224))
+
+
+@pytest.mark.parametrize("interpolation", [cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC])
+@pytest.mark.parametrize("zoom", [3, 4, 6])
+def test_enlarged_noise_is_blank(zoom, interpolation):
+    pixels = noisy(np.full((600 // zoom, 600 // zoom), 100))
+    assert is_blank(cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=interpolation)[None])
+
+
+def test_noise_that_jpeg_keeps_in_only_some_blocks_is_blank():
+    assert is_blank(jpeg(noisy(LIGHTS["even"]), 50)[None])
+
+
+@pytest.mark.parametrize("radius", [2, 3, 4])
+def test_tiny_cells_that_cover_half_of_a_field_are_not_blank(radius):
+    cells = np.zeros((SIDE, SIDE), np.float32)
+    for centre in np.random.default_rng(1).integers(SIDE, size=(SIDE**2 // (4 * radius**2), 2)).tolist():
+        cv2.circle(cells, centre, radius, 1, -1)
+    assert not is_blank(noisy(30 + 100 * cv2.GaussianBlur(cells, (0, 0), 1))[None])
+
+
 def test_one_dim_cell_in_one_channel_keeps_its_part_of_a_large_field():
     scene = np.full((2, 400, 3000), 100.0)
     cv2.circle(scene[1], (2900, 200), 6, 112, -1)
@@ -75,6 +111,11 @@ def test_one_dim_cell_in_one_channel_keeps_its_part_of_a_large_field():
 
 def test_no_real_smear_or_plate_of_worms_is_blank():
     paths = [*real_data("smears").glob("val/images/*"), *real_data("worms-unlabelled").glob("*.jpg")]
+    assert [path.name for path in paths if is_blank(read_picture(path, None).pixels)] == []
+
+
+def test_no_real_crop_of_a_nucleus_is_blank():
+    paths = real_data("mitosis").glob("val/*/*.png")
     assert [path.name for path in paths if is_blank(read_picture(path, None).pixels)] == []
 
 

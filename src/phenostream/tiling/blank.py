@@ -23,6 +23,8 @@ _LIGHT_DEGREE = 6
 """Of the polynomial that follows gradients and vignetting."""
 _SMALLEST_FIELD = 96
 """A smaller picture is a crop, in which what looks like vignetting is one cell."""
+_ORDINARY_AREA = 250**2
+"""In pixels. A smaller picture has too few to tell smoothed noise from a cell's texture, such as chromatin."""
 _ROUNDING = 0.25
 """The detail that rounding and JPEG leave at every scale, in grey levels."""
 
@@ -32,12 +34,22 @@ _MOST_PEAK = 6.5
 """In standard deviations. The first is for the finest scale, at which JPEG's blocks show."""
 _MOST_SKEWNESS = 0.6
 _MOST_KURTOSIS = 1.2
+_LEAST_KURTOSIS = -0.35
+"""Cells that cover about half of a field give it two levels, and so less kurtosis than noise has."""
 _MOST_GROWTH = (3.3, 1.6)
 """Of coarser detail over that at 2 pixels, and over that at 4, each times its scale. White noise gives 1."""
 _MOST_CONTRAST = 5
 """The evenly lit plane's standard deviation, in noise levels. Small cells that lie close can look normal otherwise."""
+_MOST_PLAIN_CONTRAST = 1.2
+_MOST_CROP_CONTRAST = 0.6
+"""The same, for noise that is at most lightly smoothed, and for noise that is not smoothed. White noise gives 0.3."""
 _MOST_OVER_GRAIN = 2.2
 """The same, over the detail at 2 pixels, where the noise is raw. White noise gives 1.4."""
+_MOST_ENLARGED_CONTRAST = 10
+_MOST_ENLARGED_GROWTH = 1.2
+"""Of coarser detail over that at 8 pixels, in noise that was enlarged five to eight times."""
+_MOST_ENLARGED_SHAPE = (0.12, 0.4)
+"""Its skewness and kurtosis. They must be all but normal, because small, crowded cells differ in little else."""
 _MOST_SHARED = 0.8
 """The correlation between two channels' patterns."""
 
@@ -89,9 +101,10 @@ class _Scales:
     """The evenly lit plane at half its size."""
     pyramid: list[np.ndarray]
     """The detail at 2 pixels, at 4, at 8 and so on."""
-    is_grainy: bool
-    """Single pixels differ most, as in noise that nothing has smoothed."""
+    grain: float
+    """The standard deviation of the detail at 1 pixel."""
     noise: float
+    is_blocky: bool
 
     @classmethod
     def of(cls, plane: np.ndarray) -> "_Scales":
@@ -101,27 +114,70 @@ class _Scales:
         noise = max(noise_level(plane), 2 * _ROUNDING)
         grain = float(_detail(plane).std())
         halved = _evenly_lit(cv2.pyrDown(_without_hot_pixels(plane, grain)))
-        pyramid = list(_pyramid(halved))
-        return cls(halved, pyramid, is_grainy=bool(grain > 1.5 * pyramid[0].std()), noise=noise)
+        return cls(halved, list(_pyramid(halved)), grain, noise, _is_blocky(plane))
 
     @property
     def is_noise(self) -> bool:
+        return self._is_fine_noise or self._is_enlarged_noise
+
+    @property
+    def has_pattern(self) -> bool:
+        """Whether its detail at 4 pixels is more than JPEG leaves of noise, and more than grain would give."""
+        if len(self.pyramid) < 2 or self.pyramid[1].std() <= 1.5:
+            return False
+        return bool(self._contrast > _MOST_PLAIN_CONTRAST or self.pyramid[1].std() > 0.65 * self.pyramid[0].std())
+
+    @property
+    def _contrast(self) -> float:
+        return float(self.halved.std()) / self.noise
+
+    @property
+    def _is_small(self) -> bool:
+        return 4 * self.halved.size < _ORDINARY_AREA
+
+    @property
+    def _is_grainy(self) -> bool:
+        """Single pixels differ most, as in noise that nothing has smoothed."""
+        return bool(self.grain > 1.5 * self.pyramid[0].std())
+
+    @property
+    def _most_contrast(self) -> float:
+        """Only smoothing raises the contrast of noise, and it takes the grain away."""
+        if _is_crop(self.halved):
+            return _MOST_CROP_CONTRAST
+        has_grain = self.grain > 1.3 * max(float(self.pyramid[0].std()), 1)
+        return _MOST_PLAIN_CONTRAST if self._is_small or has_grain else _MOST_CONTRAST
+
+    @property
+    def _is_fine_noise(self) -> bool:
         finest, *coarser = self.pyramid
-        most_contrast = _MOST_CONTRAST * self.noise
-        if self.is_grainy:
-            most_contrast = min(most_contrast, _MOST_OVER_GRAIN * max(float(finest.std()), _ROUNDING))
+        if self._is_grainy and self.halved.std() >= _MOST_OVER_GRAIN * max(float(finest.std()), _ROUNDING):
+            return False
+        # JPEG keeps faint noise in some of its blocks and flattens the others.
+        fine_rounding = 1 if self.is_blocky else _ROUNDING
         return (
-            bool(self.halved.std() < most_contrast)
-            and (self.is_grainy or _is_normal(self.halved, rounding=1, most_peak=_MOST_FINE_PEAK))
-            and _is_normal(finest, _ROUNDING, _MOST_FINE_PEAK, may_be_photons=self.is_grainy)
+            self._contrast < self._most_contrast
+            and (self._is_grainy or _is_normal(self.halved, rounding=1, most_peak=_MOST_FINE_PEAK))
+            and _is_normal(finest, fine_rounding, _MOST_FINE_PEAK, may_be_photons=self._is_grainy)
+            and _has_no_peak(finest)
             and all(_is_normal(detail, _ROUNDING, _MOST_PEAK) for detail in coarser)
             and _averages_away(self.pyramid)
         )
 
     @property
-    def has_pattern(self) -> bool:
-        """Whether its detail at 4 pixels is more than JPEG leaves of noise, and fades more slowly than grain does."""
-        return len(self.pyramid) > 1 and self.pyramid[1].std() > max(1.5, 0.65 * self.pyramid[0].std())
+    def _is_enlarged_noise(self) -> bool:
+        """Whether it has little fine detail, and from 8 pixels up is like white noise."""
+        strengths = _strengths(self.pyramid)
+        if self._is_small or len(strengths) < 4 or self._is_grainy or self._contrast >= _MOST_ENLARGED_CONTRAST:
+            return False
+        coarse = self.pyramid[2:]
+        return (
+            bool(strengths[2] > _MOST_GROWTH[0] * strengths[0])
+            and bool(max(strengths[3], *_least_strengths(self.pyramid)[3:]) < _MOST_ENLARGED_GROWTH * strengths[2])
+            and all(_has_normal_shape(detail) for detail in (self.halved, coarse[0]))
+            and all(_is_normal(detail, _ROUNDING, _MOST_PEAK) for detail in coarse)
+            and all(map(_has_no_peak, self.pyramid[:2]))
+        )
 
 
 def _spans(length: int) -> list[tuple[int, int]]:
@@ -141,9 +197,20 @@ def _without_hot_pixels(plane: np.ndarray, grain: float) -> np.ndarray:
     return np.where(plane > brightest_neighbour + 8 * grain, brightest_neighbour, plane)
 
 
+def _is_blocky(plane: np.ndarray) -> bool:
+    """Whether every eighth column starts with a step, as JPEG's blocks do."""
+    steps = np.abs(np.diff(plane, axis=1)).mean(0)
+    by_place = steps[: len(steps) // 8 * 8].reshape(-1, 8).mean(0)
+    return bool(by_place.max() > 1.3 * np.median(by_place))
+
+
+def _is_crop(halved: np.ndarray) -> bool:
+    return 2 * max(halved.shape) < _SMALLEST_FIELD
+
+
 def _evenly_lit(halved: np.ndarray) -> np.ndarray:
     """Without smooth changes of the light, and without the bands that a camera's rows and columns leave."""
-    is_crop = 2 * max(halved.shape) < _SMALLEST_FIELD
+    is_crop = _is_crop(halved)
     down, across = (_polynomials(length, 1 if is_crop else _LIGHT_DEGREE) for length in halved.shape)
     even = halved - down @ (down.T @ halved @ across) @ across.T
     if not is_crop:
@@ -189,13 +256,35 @@ def _is_normal(detail: np.ndarray, rounding: float, most_peak: float, may_be_pho
     return bool(
         squares.max() < most_peak**2
         and abs(skewness) < _MOST_SKEWNESS + chance
-        and excess_kurtosis < _MOST_KURTOSIS + 2 * chance
+        and _LEAST_KURTOSIS - 2 * chance < excess_kurtosis < _MOST_KURTOSIS + 2 * chance
     )
+
+
+def _has_no_peak(fine_detail: np.ndarray) -> bool:
+    return bool(np.abs(fine_detail).max() < _MOST_FINE_PEAK * np.hypot(fine_detail.std(), _ROUNDING))
+
+
+def _has_normal_shape(detail: np.ndarray) -> bool:
+    """A stricter test of the skewness and kurtosis than `_is_normal`'s, with no allowance for a small sample."""
+    values = (detail - detail.mean()) / detail.std()
+    squares = values * values
+    skewness, excess_kurtosis = (squares * values).mean(), (squares * squares).mean() - 3
+    return bool((np.abs([skewness, excess_kurtosis]) < _MOST_ENLARGED_SHAPE).all())
+
+
+def _strengths(pyramid: list[np.ndarray]) -> np.ndarray:
+    """Each scale's standard deviation, times the scale. They are equal for white noise."""
+    return np.array([2**step * detail.std() for step, detail in enumerate(pyramid, 1)])
+
+
+def _least_strengths(pyramid: list[np.ndarray]) -> np.ndarray:
+    """Less what chance may have added."""
+    return _strengths(pyramid) * [1 - _standard_error(detail) for detail in pyramid]
 
 
 def _averages_away(pyramid: list[np.ndarray]) -> bool:
     """Whether the detail fades with scale about as noise does, which is by half at each step."""
-    strengths = np.array([2**step * detail.std() for step, detail in enumerate(pyramid, 1)])
-    at_least = strengths * [1 - _standard_error(detail) for detail in pyramid]
+    strengths = _strengths(pyramid)
+    at_least = _least_strengths(pyramid)
     limits = (most * max(finer, 2 * _ROUNDING) for most, finer in zip(_MOST_GROWTH, strengths, strict=False))
     return all((at_least[step:] < limit).all() for step, limit in enumerate(limits, 1))
