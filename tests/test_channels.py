@@ -13,7 +13,7 @@ import phenostream
 from phenostream import InputError
 from phenostream.assays import Recipe
 from phenostream.assays.dynamics import route as dynamics
-from phenostream.images.field import Channel, Field, cell_channels
+from phenostream.images.field import Channel, Field, cell_channels, channel_name
 from phenostream.models.bundle import BUILT_IN, read_model
 from phenostream.training.channels import further_channels, model_channels
 
@@ -66,10 +66,54 @@ def write(path, **planes):
         ("CD4", "CD8", None),
         ("Phase", "TdTomato", None),
         ("Ch1", "DAPI", [0]),
+        ("Ch405,Ch488", "Ch488,Ch561", None),
+        ("405,488", "488nm,561nm", None),
+        ("Ch405,Ch488", "Ch1:488 nm,Ch2:561 nm", None),
+        ("Ch405,Ch488", "Ch561,Ch470,Ch385", [2, 1]),
+        ("Ch405,Ch488", "Ch1,Ch2", [0, 1]),
+        ("Ch405,Ch488", "DAPI,GFP", [0, 1]),
+        ("Ch405,Ch488", "GFP,RFP", None),
+        ("Ch488", "Ch405,Ch488", [1]),
+        ("Ch488", "Ch561", None),
+        ("Ch488", "Ch1:Image 712", [0]),
+        ("Ch488", "Ch1:Mouse 712", [0]),
+        ("DAPI,GFP", "Ch405,Ch488", [0, 1]),
+        ("DAPI,GFP", "Ch450,Ch525", [0, 1]),
+        ("DAPI,GFP", "Ch488,Ch561", None),
+        ("Blue,Green", "Green,Red", None),
+        ("blue,green", "Green,Blue", [1, 0]),
+        ("H2BGFP,H2BmCherry", "H2BRFP,H2BEGFP", [1, 0]),
     ],
 )
 def test_real_names_must_match_and_numbers_and_colours_go_in_order(model, image, places):
     assert field(image).places_of(model.split(",")) == places
+
+
+def fits(pair):
+    """For each way round, and for names as typed and as a model records them."""
+    typed = pair.split(" / ")
+    ways = [names[::step] for names in (typed, [*map(channel_name, typed)]) for step in (1, -1)]
+    return {field(image).places_of([model]) == [0] for model, image in ways}
+
+
+def test_names_that_differ_by_a_number_a_colour_or_a_dye_are_different_stains():
+    pairs = """Alexa405 / Alexa 750; Alexa 555 / Alexa 594; Atto488 / Atto647N; Opal 520 / Opal 540; Cy5 / Cy5.5;
+    Cy3 / Cy3.5; MitoTracker Red / MitoTracker Green; MitoTracker Red / MitoTracker Deep Red; Caspase-3 / Caspase-8;
+    CD-4 / CD-8; CD4-488 / CD8-488; CD365 / CD366; CD4 / CD366; p21 / p53; H3K9me3 / H3K27me3; 18S / 28S; GFP / YFP;
+    GFP / CFP; mCherry / mScarlet; RFP / iRFP670; H2B-GFP / H2B-mCherry; H2B-GFP / Tubulin-GFP; anti-Tau / anti-MAP2;
+    pERK / ERK; tubulin-488 / actin-488; Actin 488 / Actin 647; Actin-GFP / Actin 647; Rab5-GFP / Rab7-GFP;
+    CellMask Orange / CellMask Green; BV421 / BV605"""
+    assert [pair for pair in map(str.strip, pairs.split(";")) if fits(pair) != {False}] == []
+
+
+def test_other_spellings_of_a_name_are_the_same_stain():
+    pairs = """Alexa Fluor 405 / AF405; Alexa 555 / Alexa 568; Atto 488 / FITC; A488 / GFP; Cy5.5 / cy5_5; Cy5 / AF647;
+    MitoTracker / MitoTracker Red; Caspase-3 / caspase3; anti-CD4 / CD-4; CD4 / CD4-488; CD4 / CD4-Cy7;
+    sfGFP / AcGFP; LC3-mEGFP / GFP-LC3; TagRFP / mCherry; H2B-GFP / DAPI; H2B-GFP / GFP; Hoechst 33342 / Hoechst 33258;
+    DAPI 405 / DAPI 450; 488 GFP / GFP 525; Blue - FITC / GFP green; w1Actin / w2Actin; 01_Actin / 02_Actin;
+    Actin 561 / Actin 568; Actin 488 / Actin-GFP; GFP-1 / GFP-2; BF / Bright Field; GFP-tubulin / GFP;
+    Ki-67 / Ki67 647"""
+    assert [pair for pair in map(str.strip, pairs.split(";")) if fits(pair) != {True}] == []
 
 
 def test_a_screens_model_of_one_channel_gets_the_nuclei_only_if_it_has_no_name_or_is_of_dna():

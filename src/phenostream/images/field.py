@@ -9,7 +9,7 @@ import numpy as np
 from phenostream import archive
 from phenostream.errors import InputError
 from phenostream.images.series import positive
-from phenostream.images.stains import DNA, stain_of
+from phenostream.images.stains import DNA, Stain, stain_of
 
 MOST_CHANNELS = 64
 COLOURS = ["Red", "Green", "Blue"]
@@ -45,8 +45,19 @@ class Channel:
         return self.is_called(name) or any(stain_of(name).is_like(stain_of(own)) for own in (self.name, self.label))
 
     def may_show(self, name: str) -> bool:
-        """False only if both are really named, and for different stains."""
-        return not (self.stain_name and stain_of(name).is_named) or self.shows(name)
+        """False only if both are really named, and for different stains; or if their light plainly differs."""
+        wanted = stain_of(name)
+        if self.shows(name):
+            return True
+        if self.stain_name and wanted.is_named:
+            return False
+        return not any(stain.has_other_light(wanted) for stain in self._stains)
+
+    @property
+    def _stains(self) -> list[Stain]:
+        """What its name and its label say. A label that may be a file's title is left out."""
+        label = stain_of(self.label)
+        return [stain_of(self.name), label] if label.dyes or label.is_only_light else [stain_of(self.name)]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.label})" if self.label and self.label != self.name else self.name
@@ -71,7 +82,8 @@ class Field:
     def places_of(self, wanted: list[str]) -> list[int] | None:
         """For each of a model's channels, the index of the field's; or None if they do not fit.
 
-        Real names must match. Channels with only a number or a colour are taken in order, if they are as many.
+        Real names must match, and so must wavelengths and colours where both sides give them. The other channels are
+        taken in order, if they are as many.
         """
         names = [channel.name for channel in self.channels]
         if len(wanted) > 1 and set(wanted) <= set(names):
@@ -81,7 +93,8 @@ class Field:
         for fits in (Channel.is_called, Channel.shows):
             for row, name in enumerate(wanted):
                 found = [index for index in free if fits(self.channels[index], name)]
-                if len(found) == 1 and row not in places and stain_of(name).is_named:
+                stain = stain_of(name)
+                if len(found) == 1 and row not in places and (stain.is_named or stain.is_only_light):
                     places[row] = found[0]
                     free.remove(found[0])
         unplaced = [row for row in range(len(wanted)) if row not in places]
@@ -101,15 +114,17 @@ class Field:
         return self.pixels if places == list(range(len(self.pixels))) else self.pixels[places]
 
     def names_differ(self, wanted: list[str]) -> bool:
-        """Whether a model's channels do not fit, though it and the field both have real names."""
+        """Whether a model's channels do not fit, though it and the field both have real names or give their light."""
         both_named = any(c.stain_name for c in self.channels) and any(stain_of(name).is_named for name in wanted)
-        return both_named and self.places_of(wanted) is None
+        other_light = len(wanted) == len(self.channels)  # As many channels fit unless their names forbid it.
+        return (both_named or other_light) and self.places_of(wanted) is None
 
     def mismatch(self, wanted: list[str]) -> str:
         """Why a model cannot take the field, and what to do."""
         said = f"it has the channels {', '.join(map(str, self.channels))}, but the model takes {', '.join(wanted)}"
         advice = "use a model that was trained on such images"
-        if len(self.channels) >= len(wanted) and any(stain_of(name).is_named for name in wanted):
+        has_names = any(stain.is_named or stain.is_only_light for stain in map(stain_of, wanted))
+        if len(self.channels) >= len(wanted) and has_names:
             advice += ", or if the stains are the same, name the images' channels as the model's"
         return f"{said}; {advice}"
 
