@@ -210,3 +210,11 @@ def test_a_column_of_hits_is_not_taken_for_a_stripe(count):
     actives = [(f"active {seed}", field(seed, faults.brightened, 1, 2.5)) for seed in range(30, 30 + count)]
     wells, _ = screen_layout(by_column(controls(), [*actives, *inactive(24)]))
     assert called(wells) == [name for name, _ in actives]
+
+
+def test_a_strong_series_that_the_map_does_not_describe_is_left_in_and_noted():
+    gains = (1, 0.6, 0.35, 0.2, 0.12)
+    samples = [("", field(10 + row, faults.brightened, 1, gain)) for gain in gains for row in range(4)]
+    wells, plate = screen_layout(by_column(controls(), samples, 4))
+    assert wells["hit"].tolist()[-12:] == [True] * 12
+    assert "not corrected" in plate["note"]

@@ -20,7 +20,7 @@ RATIO = "nuclear_ratio_"
 DENSITY = "density"
 Shifts = TypeVar("Shifts", float, np.ndarray)
 
-LEAST_FOLD = {AREA: 1.3, ELONGATION: 1.3, DNA: 3.0, DNA_SPREAD: 1.75, BRIGHTNESS: 2.0, RATIO: 1.5, DENSITY: 2.5}
+LEAST_FOLD = {AREA: 1.3, ELONGATION: 1.3, DNA: 3.0, DNA_SPREAD: 1.6, BRIGHTNESS: 2.0, RATIO: 1.5, DENSITY: 2.5}
 """The smallest change that counts, up or down. Untreated wells of one real plate differ by somewhat less."""
 LEAST_FALL_OF_DNA = 4.0
 """A stain is much more often too weak than too strong."""

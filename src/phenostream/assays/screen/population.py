@@ -37,13 +37,7 @@ class Populations:
             for part in range(3)
         )
         usual = variances.loc[plate.usable_controls].median().fillna(variances.median())
-        trends: dict[str, Trend] = {}
-        for measure in sorted(levels, key=measures.DNA.__ne__):
-            largest = LARGEST_TREND * least_shift(measure)
-            # What the DNA stain shows too is the light's doing, however strong.
-            if measure.startswith(measures.BRIGHTNESS):
-                largest += np.ptp(trends[measures.DNA].offsets)
-            trends[measure] = plate.layout.trend(levels[measure].to_numpy(), largest)
+        trends = {measure: _trend(plate, levels, measure) for measure in levels}
         for measure, trend in trends.items():
             levels[measure] -= trend.offsets
         return cls(levels, samples, usual.to_dict(), trends)
@@ -80,6 +74,17 @@ class Populations:
     def _known(self, measure: str, wells: list[str]) -> tuple[np.ndarray, np.ndarray]:
         levels = self.levels.loc[wells, measure].dropna()
         return levels.to_numpy(), self.samples.loc[levels.index, measure].to_numpy()
+
+
+def _trend(plate: Plate, levels: pd.DataFrame, measure: str) -> Trend:
+    largest = LARGEST_TREND * least_shift(measure)
+    trend = plate.layout.trend(levels[measure].to_numpy(), largest)
+    if not (trend.too_large and measure.startswith(measures.BRIGHTNESS)):
+        return trend
+    # What the DNA stain shows too is the light's doing, however strong.
+    shared = _trend(plate, levels, measures.DNA).offsets
+    whole = plate.layout.trend(levels[measure].to_numpy(), largest + np.ptp(shared))
+    return whole if whole.terms and np.ptp(whole.offsets - shared) <= largest else trend
 
 
 def _describe(plate: Plate, well: str) -> dict[str, tuple[float, float, float]]:
