@@ -216,5 +216,5 @@ def test_a_strong_series_that_the_map_does_not_describe_is_left_in_and_noted():
     gains = (1, 0.6, 0.35, 0.2, 0.12)
     samples = [("", field(10 + row, faults.brightened, 1, gain)) for gain in gains for row in range(4)]
     wells, plate = screen_layout(by_column(controls(), samples, 4))
-    assert wells["hit"].tolist()[-12:] == [True] * 12
+    assert wells.filter(regex="0[567]$", axis=0)["hit"].tolist() == [True] * 12
     assert "not corrected" in plate["note"]

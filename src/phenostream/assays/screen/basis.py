@@ -54,9 +54,11 @@ class Basis:
 
 def choose_basis(plate: Plate, load: Load, settings: Settings, saved: Reference | None, fit: Fit = fit_scorer) -> Basis:
     basis = _with_trusted_controls(plate, load)
+    if not any(map(plate.cells, plate.wells)):
+        return Basis(basis.populations).refused("no cells were found")
     if basis.wrong_share >= 0.5:
         # There is no telling which of them are the wrong ones.
-        return replace(basis, left_out={}, notes=()).refused("its negative controls disagree, and no majority is alike")
+        return Basis(basis.populations).refused("its negative controls disagree, and no majority is alike")
     if saved:
         basis = _against_saved(basis, plate, saved)
         if basis.reference:
@@ -122,7 +124,7 @@ def _against_saved(basis: Basis, plate: Plate, saved: Reference) -> Basis:
     def noting(*notes: str) -> Basis:
         return replace(basis, notes=(*basis.notes, *notes))
 
-    if basis.names and basis.names != saved.scorer.names:
+    if basis.names != saved.scorer.names:
         return noting("its channels or --features are not the reference's, so only its own controls count")
     saved_stain = saved.population[DNA].mean if DNA in saved.population else None
     if not basis.controls:

@@ -26,7 +26,7 @@ def describe_scoring(scored: ScoredPlate) -> dict[str, Any]:
     return {
         "plate": plate.name,
         "scored_against": basis.source,
-        "note": "; ".join(notes) if any(map(plate.cells, plate.records)) else "not scored: no cells were found",
+        "note": "; ".join(notes),
         "scorer": reference and reference.scorer.method,
         "cutoff": reference and reference.cutoff,
         "control_outliers": reference and reference.control_outliers,
