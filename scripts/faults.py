@@ -51,6 +51,13 @@ def cleared(pixels, share_left, noise):
     return kept * pixels + (1 - kept) * empty
 
 
+def in_the_dark(pixels, share, offset, noise):
+    """An opaque disc from one corner hides `share` of the field. Under it the camera gives only its `offset`."""
+    distance = _disc(pixels, 0, (0, 0))
+    hidden = _soft(distance < np.quantile(distance, share), 3)
+    return (1 - hidden) * pixels + hidden * np.random.default_rng(0).normal(offset, noise, pixels.shape)
+
+
 def with_fibre(pixels, brightness, width=8, glow=0.3, seed=0):
     """A wavy thread across the field. `brightness` is in counts: one number, or one for each channel."""
     rng = np.random.default_rng(seed)

@@ -109,6 +109,8 @@ IMAGING_FAILURES = {
     "blank frame": lambda given: given * 0,
     "lamp off": lambda given: np.random.default_rng(0).normal(100, 3, given.shape),
     "no focus": lambda given: faults.blurred(given, 30) + np.random.default_rng(0).normal(0, 8, given.shape),
+    "reporter's lamp off": lambda given: np.stack([given[0], np.random.default_rng(0).normal(100, 3, given[1].shape)]),
+    "opaque bubble": lambda given: faults.in_the_dark(given, 0.75, offset=100, noise=3),
     "no DNA stain": lambda given: np.stack([pixels(0, cells=0)[0], given[1]]),
     "frame cut off": lambda given: faults.spliced(given, given * 0, 0.7),
     "blank reporter channel": lambda given: given * np.reshape([1, 0], (2, 1, 1)),
@@ -121,6 +123,36 @@ def test_an_imaging_failure_is_neither_toxic_nor_a_hit(failure):
     assert (called(wells), called(wells, "toxic")) == ([], [])
     assert wells.loc["A02", "reason"]
     assert np.isnan(wells.loc["A02", "cell_loss"])
+
+
+def test_several_imaging_failures_on_one_plate_do_not_hide_each_other():
+    failed = [(name, field(30, failure)) for name, failure in IMAGING_FAILURES.items()]
+    wells, _ = screen_layout(by_column(controls(), [*failed, *inactive(8)]))
+    assert (called(wells), called(wells, "toxic")) == ([], [])
+
+
+def under_a_bright_lens(given, seed):
+    y, x = np.indices(given.shape[1:]) / given.shape[1] - 0.5
+    return given + 2000 * (1 - 2 * (x**2 + y**2))
+
+
+def confluent(given, seed):
+    has_cells = seed < 30
+    return given + np.reshape([0, has_cells * (500 + 30 * seed)], (2, 1, 1))
+
+
+@pytest.mark.parametrize("background", [under_a_bright_lens, confluent])
+def test_a_dead_well_is_toxic_whatever_the_background(background):
+    living = [field(seed, background, seed) for seed in range(8)]
+    dead = field(30, background, 30, cells=0)
+    assert called(screen_layout(by_column(living, [("dead", dead)]))[0], "toxic") == ["dead"]
+
+
+def test_a_complete_knockout_is_a_hit_and_no_failed_image():
+    def knocked_out(given):
+        return np.stack([given[0], pixels(0, cells=0)[1]])
+
+    assert called(screen_layout(by_column(controls(), [("knockout", field(30, knocked_out))]))[0]) == ["knockout"]
 
 
 def test_a_fluorescent_drug_that_kills_is_toxic():

@@ -31,16 +31,20 @@ def saturation(plane: np.ndarray) -> float:
     return count / plane.size if 1 < count < plane.size else 0.0
 
 
-def exposure(plane: np.ndarray, noise: float, hidden: np.ndarray) -> tuple[float, float, float]:
-    """In counts: the background, the light above it that a fifth of the field has, and `noise`.
+def exposure(plane: np.ndarray, surface: np.ndarray, noise: float, hidden: np.ndarray) -> tuple[float, float, float]:
+    """In counts: the background, the cells' light that a fifth of the field has, and `noise`.
 
-    The noise is 0 if the plane holds no image, or is cut off part of the way.
-    `hidden` is a mask, at any size, of the parts that are to be ignored.
+    `surface` is the plane's smooth background, so that a lens's bright centre does not pass for cells. `hidden` is a
+    mask, at any size, of the parts that are to be ignored. The noise is 0 if the plane holds no image, or is cut off
+    part of the way.
     """
     blocks = illumination.block_means(plane)
     clear = illumination.clear_blocks(hidden, blocks.shape)
-    background, lit = np.quantile(blocks[clear] if clear.any() else blocks, [0.02, 0.8]).tolist()
-    return background, lit - background, 0.0 if _is_missing(blocks) else noise
+    clear |= not clear.any()
+    above = blocks - illumination.evaluate(surface, blocks.shape, (0, 0, blocks.shape[1], len(blocks)))
+    background = float(np.quantile(blocks[clear], 0.1))
+    light = float(np.ptp(np.quantile(above[clear], [0.02, 0.8])))
+    return background, light, 0.0 if _is_missing(blocks) else noise
 
 
 def _is_missing(blocks: np.ndarray) -> bool:

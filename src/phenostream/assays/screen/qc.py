@@ -16,6 +16,8 @@ MOST_ARTEFACT = 0.75
 """The share of a field."""
 _HAZE = 0.15
 """The largest share of the cells' light that is scattered into the background, and goes when the cells do."""
+_LEAST_DARKENING = 1 / 8
+"""A background that falls by a smaller share than this may only have lost the cells' glow."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,27 @@ class _Usual:
         focus = float(np.median(sharpness))
         # Where sharp fields vary much, as dim or sparse ones do, only a fall well beyond that variation counts.
         least_focus = min(LEAST_FOCUS * focus, focus - 3 * float(np.quantile(sharpness, 0.75) - focus) / 0.675)
-        backgrounds = [outcome.background for outcome in outcomes]
-        light = np.median([outcome.light for outcome in outcomes], axis=0)
+        backgrounds = np.array([outcome.background for outcome in outcomes])
+        lights = np.array([outcome.light for outcome in outcomes])
+        light = np.median(lights, axis=0)
+        counts = np.array([outcome.objects for outcome in outcomes])
+        # A field that lacks cells or light may be a failed one, so it does not say how dark a background can be.
+        ordinary = (lights >= light / 2) & (counts[:, None] > np.median(counts) / 2)
+        darkest = np.where(ordinary, backgrounds, np.median(backgrounds, axis=0)).min(0)
         noise = np.median([outcome.noise for outcome in outcomes], axis=0)
-        # Scattered light varies from field to field as the cells do, so a steady background holds little of it.
-        haze = np.minimum(_HAZE * light, [10 * robust_deviation(each) for each in np.transpose(backgrounds)])
+        # The cells' light varies from field to field, so a steady background holds little of it.
+        haze = np.array([10 * robust_deviation(each) for each in backgrounds.T])
+        # Confluent cells leave no gaps in the other channels, but nuclei always do.
+        dna = _dna_channel(outcomes[0])
+        haze[dna] = min(haze[dna], _HAZE * light[dna])
         return cls(
-            objects=float(np.median([outcome.objects for outcome in outcomes])),
+            objects=float(np.median(counts)),
             diameter=float(np.median([outcome.nucleus_diameter or 1 for outcome in outcomes])),
             focus=focus,
             least_focus=max(least_focus, focus / 2),
             clipping=float(np.median([_clipping(outcome) for outcome in outcomes])),
             background=np.median(backgrounds, axis=0),
-            darkest_background=np.min(backgrounds, axis=0) - np.maximum(2 * noise, haze),
+            darkest_background=darkest - np.max([2 * noise, haze, _LEAST_DARKENING * darkest], axis=0),
             light=light,
             noise=noise,
         )
@@ -103,11 +113,18 @@ def _failed_exposure(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
     blank = np.flatnonzero(np.equal(outcome.noise, 0) & (usual.noise > 0))
     if len(blank):
         return "no_image", f"no image: all or part of {outcome.channels[blank[0]]} is blank"
-    if outcome.objects > usual.objects / 10:
-        return None
-    if not outcome.objects and np.less(outcome.background, usual.darkest_background).any():
-        return "no_image", "no image: it is darker than the plate's background, as if the light was off"
-    if usual.has_light_of_cells(outcome):
+    # A treatment can take away the cells or their signal, but not the light of the medium.
+    dark = np.less(outcome.background, usual.darkest_background)
+    if dark[_dna_channel(outcome)]:
+        if not outcome.objects:
+            return "no_image", "no image: it is darker than the plate's background, as if the light was off"
+        if outcome.objects <= usual.objects / 2:
+            return "obscured", "part of it is darker than the plate's background, as under an opaque bubble"
+    unlit = np.flatnonzero(dark & usual.is_lit & np.less(outcome.light, outcome.noise))
+    if len(unlit):
+        channel = outcome.channels[unlit[0]]
+        return "no_image", f"no image: {channel} is darker than the plate's background, as if its light was off"
+    if outcome.objects <= usual.objects / 10 and usual.has_light_of_cells(outcome):
         return "no_nuclei", "it has the light of many cells but few nuclei, so the focus or the DNA stain failed"
     return None
 
@@ -126,6 +143,10 @@ def _poor_image(outcome: Outcome, usual: _Usual) -> tuple[str, str] | None:
     if outcome.artefact:
         return "artefact", f"lint or a bubble covers {outcome.artefact:.0%} of it, and the cells there are left out"
     return None
+
+
+def _dna_channel(outcome: Outcome) -> int:
+    return outcome.channels.index(outcome.nuclei)
 
 
 def _clipping(outcome: Outcome) -> float:

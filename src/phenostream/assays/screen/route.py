@@ -102,7 +102,8 @@ def measure(tiled: TiledField, recipe: Recipe) -> Measured:
     centres = (cells.boxes[:, :2] + cells.boxes[:, 2:]) / 2
     in_artefact = tiled.in_artefact(*centres.T)
     usable = ~cells.on_border & ~in_artefact
-    exposures = [quality.exposure(*each, tiled.artefacts) for each in zip(tiled.pixels, tiled.noise, strict=True)]
+    channels = zip(tiled.pixels, tiled.background, tiled.noise, strict=True)
+    exposures = [quality.exposure(*channel, tiled.artefacts) for channel in channels]
     background, light, noise = zip(*exposures, strict=True)
     count = len(cells.boxes)
     height, width = cells.labels.shape

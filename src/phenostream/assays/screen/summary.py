@@ -146,7 +146,7 @@ def _with_extras(wells: pd.DataFrame, plates: list[Plate]) -> pd.DataFrame:
 
 def _run_record(job: Job, tables: dict[str, pd.DataFrame], plates: list[dict[str, Any]]) -> dict[str, Any]:
     fields, wells = tables["fields"], tables["wells"]
-    with_cells = set(fields.loc[fields["status"] == "ok", "Metadata_Plate"])
+    imaged = set(fields.loc[fields["status"] != "failed", "Metadata_Plate"])
     z_primes = [plate["z_prime"] for plate in plates if plate.get("z_prime") is not None]
     is_scored = wells["hit"].notna().any()
     figures = results.field_figures(fields) | {
@@ -156,7 +156,7 @@ def _run_record(job: Job, tables: dict[str, pd.DataFrame], plates: list[dict[str
         "hits": int(wells["hit"].sum()) if is_scored else None,
         "toxic": int(wells["toxic"].sum()) if is_scored else None,
         "z_prime": float(np.median(z_primes)) if z_primes else None,
-        "unscored_plates": [p["plate"] for p in plates if p["scored_against"] == "none" and p["plate"] in with_cells],
+        "unscored_plates": [p["plate"] for p in plates if p["scored_against"] == "none" and p["plate"] in imaged],
     }
     run: dict[str, Any] = job.run_record(figures) | {"plates": plates}
     if detector := detector_of(job.recipe):

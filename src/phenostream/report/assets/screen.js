@@ -214,7 +214,7 @@ function start() {
   fill($("figures"), figures([
     ["Hits", summary.hits == null ? "not scored" : `${whole(summary.hits)} of ${whole(wells.filter((well) => well.hit != null).length)} wells`],
     ["Toxic", whole(summary.toxic)], ["Cells", whole(summary.objects)],
-    ["Fields", whole(summary.fields)], ["Left out", whole(summary.failed_fields + summary.qc_failed_fields)],
+    ["Fields", whole(summary.fields)], ["Fields left out", whole(summary.failed_fields + summary.qc_failed_fields)],
     [plates.length > 1 ? "Median Z′" : "Z′", fixed(summary.z_prime)],
   ]));
   const watching = data.run.origin.state && el("p", { class: "warning" }, "The folder is still being watched, so these results will change.");
