@@ -40,7 +40,10 @@ def movie(scratch, rng):
 
 
 def plate(scratch, rng):
-    """Simulated fields of 192×192 with about 20 cells, four to a well. Each is one of 200, with its own noise."""
+    """Simulated fields of 192×192 with about 20 cells, four to a well.
+
+    A sample's field is one of 200, with its own noise. The controls' are all new, since copies would spoil the fit.
+    """
     kinds = [
         [simulate_field(rng, Phenotype(cells=20, translocation=moved), 192)[0] for _ in range(100)] for moved in (0, 1)
     ]
@@ -50,7 +53,10 @@ def plate(scratch, rng):
             scratch / str(rows),
         )
         for well, column, site in ((*each, site) for each in wells for site in range(4)):
-            pixels = kinds[column == columns - 1][rng.integers(100)]
+            if column < 2:
+                pixels = simulate_field(rng, Phenotype(cells=20), 192)[0]
+            else:
+                pixels = kinds[column == columns - 1][rng.integers(100)]
             save(folder / f"P_{well}_s{site}.tif", pixels + rng.integers(3, size=pixels.shape, dtype=np.uint16))
         (scratch / "map.csv").write_text(
             "well,control\n" + "".join(f"{well},{'negative' * (column < 2)}\n" for well, column in wells)
