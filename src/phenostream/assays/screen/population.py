@@ -1,6 +1,7 @@
 """Each well's typical cell and its density, with the plate's position effects taken out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,14 @@ class Populations:
             levels[measure] -= trend.offsets
         return cls(levels, samples, usual.to_dict(), trends)
 
+    @cached_property
+    def by_well(self) -> dict[str, dict[str, float]]:
+        """The levels that each well has. This is much quicker to look up than the table."""
+        return {
+            str(well): {str(measure): level for measure, level in levels.items() if np.isfinite(level)}
+            for well, levels in self.levels.to_dict("index").items()
+        }
+
     def nulls(self, controls: list[str]) -> dict[str, Null]:
         """How each measure varies among two or more control wells."""
         nulls = {}
@@ -67,8 +76,9 @@ class Populations:
             for measure, trend in self.trends.items()
             if measure.startswith((measures.DNA, measures.BRIGHTNESS))
         }
-        if usual_stain is not None and nuclei in gains and np.isfinite(self.levels.at[well, measures.DNA]):
-            gains[nuclei] *= measures.stain_gain(self.levels.at[well, measures.DNA], usual_stain)
+        stain = self.by_well[well].get(measures.DNA)
+        if stain is not None and usual_stain is not None:
+            gains[nuclei] *= measures.stain_gain(stain, usual_stain)
         return gains
 
     def _known(self, measure: str, wells: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,7 @@ class ScoredPlate:
 
     def shifts(self, well: str) -> dict[str, float]:
         """For each measure that the well has, its log2 fold change from the controls."""
-        levels = self.basis.populations.levels.loc[well].dropna()
+        levels = self.basis.populations.by_well[well]
         nulls = self.basis.reference.population if self.basis.reference else {}
         return {measure: levels[measure] - null.mean for measure, null in nulls.items() if measure in levels}
 
