@@ -160,16 +160,19 @@ function doseCurve(curve) {
   }
   for (const well of [...zeros, ...dosed]) {
     const at = well.control === "negative" ? first - gap : Math.log10(well.dose);
-    // A well with too few cells to place on the curve is drawn above it.
-    const height = isFitted(well) ? well[curve.response] : high * 1.1;
     const colour = well.toxic ? "#1c2330" : well.hit ? "#d9541e" : "#7d8797";
-    const look = { cx: x(at), cy: y(height), r: 3.5, fill: colour, opacity: 0.75, cursor: "pointer" };
-    svg.append(el("circle", { ...look, onclick: () => choose(well) }, el("title", {}, place(well))));
+    const look = { fill: colour, opacity: 0.75, cursor: "pointer", onclick: () => choose(well) };
+    const name = el("title", {}, place(well));
+    // A point above the curve would pass for a large response.
+    svg.append(isFitted(well)
+      ? el("circle", { ...look, cx: x(at), cy: y(well[curve.response]), r: 3.5 }, name)
+      : el("text", { ...look, x: x(at), y: y(high * 1.06), style: "font-size:15px;fill:#1c2330" }, "†", name));
   }
   const range = `95% interval ${short(curve.ec50_low)} to ${curve.ec50_high == null ? "∞" : short(curve.ec50_high)}`;
   const caption = curve.ec50 == null ? curve.note : `EC50 ${`${short(curve.ec50)} ${curve.unit}`.trim()} (${range})`;
-  const toxic = curve.toxic_from == null ? "" : `; toxic from ${dose({ ...curve, dose: curve.toxic_from })} (black points)`;
-  return el("figure", {}, el("figcaption", {}, el("b", {}, curve.treatment), ` ${caption}${toxic}`), svg);
+  const toxic = curve.toxic_from == null ? "" : `; toxic from ${dose({ ...curve, dose: curve.toxic_from })} (black)`;
+  const unplaced = dosed.every(isFitted) ? "" : "; † toxic, and not on this scale";
+  return el("figure", {}, el("figcaption", {}, el("b", {}, curve.treatment), ` ${caption}${toxic}${unplaced}`), svg);
 }
 
 function positionChart(effects, title) {
