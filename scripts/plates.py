@@ -16,10 +16,10 @@ from phenostream.records import Record
 from phenostream.tiling import tile_field
 
 
-def measured(pixels, detector="nuclei"):
+def measured(pixels, detector="nuclei", flat=None):
     """`pixels` is (DNA and perhaps GFP, y, x)."""
     field = Field(pixels, (Channel("DNA"), Channel("GFP"))[: len(pixels)])
-    return measure(tile_field(field), Recipe("screen", Settings(detector=detector)))
+    return measure(tile_field(field, flat=flat), Recipe("screen", Settings(detector=detector)))
 
 
 def by_column(controls, samples, rows=8):

@@ -23,6 +23,8 @@ class Outcome:
     z_planes: int | None = None
     pixel_size_um: float | None = None
     nucleus_diameter: float | None = None
+    nucleus_brightness: float | None = None
+    """Of a typical nucleus, in counts above the background."""
     coverage: float | None = None
     """The share of pixels in nuclei."""
     focus: float | None = None

@@ -125,10 +125,30 @@ def test_an_imaging_failure_is_neither_toxic_nor_a_hit(failure):
     assert np.isnan(wells.loc["A02", "cell_loss"])
 
 
-def test_several_imaging_failures_on_one_plate_do_not_hide_each_other():
+def test_several_imaging_failures_on_a_mostly_dead_plate_do_not_hide_each_other():
     failed = [(name, field(30, failure)) for name, failure in IMAGING_FAILURES.items()]
-    wells, _ = screen_layout(by_column(controls(), [*failed, *inactive(8)]))
+    dying = [("dying", field(seed, cells=6)) for seed in range(40, 52)]
+    wells, _ = screen_layout(by_column(controls(), [*failed, *dying]))
+    assert (called(wells), set(called(wells, "toxic"))) == ([], {"dying"})
+
+
+@pytest.mark.parametrize("flat", [None, np.ones((1, 320, 320), np.float32)], ids=["plain", "flat field"])
+def test_an_unlit_field_is_known_at_any_camera_offset_and_with_a_flat_field(flat):
+    given = [*map(pixels, range(4)), IMAGING_FAILURES["lamp off"](pixels(0)), pixels(0, cells=0)]
+    *living, unlit, dead = (measured(each + 2000, flat=flat) for each in given)
+    wells, _ = screen_layout(by_column(living, [("unlit", unlit), ("dead", dead)]))
+    assert called(wells, "toxic") == ["dead"]
+
+
+def test_heavy_blur_among_sparse_cells_is_neither_toxic_nor_a_hit():
+    def far_out_of_focus(sigma):
+        sharp = pixels(sigma, cells=25)
+        return measured(faults.blurred(sharp, sigma) + np.random.default_rng(sigma).normal(0, 7, sharp.shape))
+
+    blurred = [("", far_out_of_focus(sigma)) for sigma in (12, 16, 20, 25, 30)]
+    wells, _ = screen_layout(by_column([field(seed, cells=25) for seed in range(10)], blurred))
     assert (called(wells), called(wells, "toxic")) == ([], [])
+    assert wells["hit"].notna().all()
 
 
 def under_a_bright_lens(given, seed):

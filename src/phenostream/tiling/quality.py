@@ -32,7 +32,7 @@ def saturation(plane: np.ndarray) -> float:
 
 
 def exposure(plane: np.ndarray, surface: np.ndarray, noise: float, hidden: np.ndarray) -> tuple[float, float, float]:
-    """In counts: the background, the cells' light that a fifth of the field has, and `noise`.
+    """In counts: the background, the cells' mean light above it, and `noise`.
 
     `surface` is the plane's smooth background, so that a lens's bright centre does not pass for cells. `hidden` is a
     mask, at any size, of the parts that are to be ignored. The noise is 0 if the plane holds no image, or is cut off
@@ -41,9 +41,12 @@ def exposure(plane: np.ndarray, surface: np.ndarray, noise: float, hidden: np.nd
     blocks = illumination.block_means(plane)
     clear = illumination.clear_blocks(hidden, blocks.shape)
     clear |= not clear.any()
-    above = blocks - illumination.evaluate(surface, blocks.shape, (0, 0, blocks.shape[1], len(blocks)))
-    background = float(np.quantile(blocks[clear], 0.1))
-    light = float(np.ptp(np.quantile(above[clear], [0.02, 0.8])))
+    above = (blocks - illumination.evaluate(surface, blocks.shape, (0, 0, blocks.shape[1], len(blocks))))[clear]
+    floor, ceiling = np.quantile(above, [0.1, 0.97])
+    cells = np.maximum(above - floor, 0)
+    background = float(np.quantile(blocks[clear] - cells, 0.1))
+    # The ceiling keeps a few bright specks from passing for many cells.
+    light = float(np.minimum(cells, ceiling - floor).mean())
     return background, light, 0.0 if _is_missing(blocks) else noise
 
 

@@ -37,8 +37,8 @@ class TiledField:
     brightness: float | None = None
     """Of a typical nucleus, in counts above the background."""
     focus: float | None = None
-    flattened: bool = False
-    """Whether a flat field has taken the place of `background` and `shading`."""
+    subtracted: tuple[float, ...] = ()
+    """With a flat field, the background level that has been taken out of each channel, in counts."""
     artefacts: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), bool))
     """A coarse mask of the field, true under lint and bubbles. What is measured over the field leaves those out."""
     spots: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.float32))
@@ -53,6 +53,18 @@ class TiledField:
         facts["tiles"] = [Tile(tuple(tile["box"]), tuple(tile["core"])) for tile in facts["tiles"]]
         values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in (facts | arrays).items()}
         return cls(**values)
+
+    @property
+    def flattened(self) -> bool:
+        """Whether a flat field has taken the place of `background` and `shading`."""
+        return bool(self.subtracted)
+
+    def exposure(self, channel: int) -> tuple[float, float, float]:
+        """`quality.exposure`, with the background as the camera gave it."""
+        background, light, noise = quality.exposure(
+            self.pixels[channel], self.background[channel], self.noise[channel], self.artefacts
+        )
+        return background + (self.subtracted[channel] if self.flattened else 0.0), light, noise
 
     def corrected(self, tile: Tile, channel: int) -> np.ndarray:
         """One channel of a tile as float32 counts above the background, evenly lit."""
@@ -77,8 +89,9 @@ def tile_field(
 ) -> TiledField:
     """Measure a field and plan its tiles. `flat` is (channel, y, x) with a mean of 1, or one plane for all."""
     pixels = field.pixels
+    even, subtracted = (pixels, ()) if flat is None else _flatten(pixels, flat)
     tiled = TiledField(
-        pixels=pixels if flat is None else _flatten(pixels, flat),
+        pixels=even,
         channels=tuple(channel.name for channel in field.channels),
         labels=tuple(channel.label for channel in field.channels),
         nuclei=nuclei_channel(field.channels, nuclei),
@@ -88,7 +101,7 @@ def tile_field(
         shading=np.zeros((5, 5)),
         noise=tuple(map(quality.noise_level, pixels)),
         saturation=tuple(map(quality.saturation, pixels)),
-        flattened=flat is not None,
+        subtracted=subtracted,
     )
     return _survey(tiled, tile_size)
 
@@ -153,13 +166,17 @@ def check_flat_field(flat: np.ndarray, pixels: np.ndarray) -> None:
         )
 
 
-def _flatten(pixels: np.ndarray, flat: np.ndarray) -> np.ndarray:
+def _flatten(pixels: np.ndarray, flat: np.ndarray) -> tuple[np.ndarray, tuple[float, ...]]:
+    """The evenly lit pixels without their background, and each channel's mean background in counts."""
     check_flat_field(flat, pixels)
     shape = pixels.shape[1:]
     even = pixels.astype(np.float32)
+    levels = []
     for plane, gain in zip(even, np.broadcast_to(flat, pixels.shape), strict=True):
         surface, share = illumination.fit_background(plane, gain)
-        plane -= illumination.evaluate(surface, shape, (0, 0, shape[1], shape[0]))
+        background = illumination.evaluate(surface, shape, (0, 0, shape[1], shape[0]))
+        plane -= background
         plane /= gain
         plane -= share
-    return even
+        levels.append(float(background.mean()) + share)
+    return even, tuple(levels)

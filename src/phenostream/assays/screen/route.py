@@ -21,7 +21,7 @@ from phenostream.images.sources import read_flat_field
 from phenostream.models.bundle import Model, built_in
 from phenostream.records import Outcome
 from phenostream.report.previews import make_previews
-from phenostream.tiling import TiledField, quality, tile_field
+from phenostream.tiling import TiledField, tile_field
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,7 @@ def measure(tiled: TiledField, recipe: Recipe) -> Measured:
     centres = (cells.boxes[:, :2] + cells.boxes[:, 2:]) / 2
     in_artefact = tiled.in_artefact(*centres.T)
     usable = ~cells.on_border & ~in_artefact
-    channels = zip(tiled.pixels, tiled.background, tiled.noise, strict=True)
-    exposures = [quality.exposure(*channel, tiled.artefacts) for channel in channels]
+    exposures = [tiled.exposure(channel) for channel in range(len(tiled.channels))]
     background, light, noise = zip(*exposures, strict=True)
     count = len(cells.boxes)
     height, width = cells.labels.shape
@@ -119,6 +118,7 @@ def measure(tiled: TiledField, recipe: Recipe) -> Measured:
         z_planes=tiled.planes,
         pixel_size_um=tiled.pixel_size_um,
         nucleus_diameter=tiled.diameter,
+        nucleus_brightness=tiled.brightness,
         coverage=np.count_nonzero(cells.labels) / cells.labels.size,
         focus=tiled.focus,
         saturation=max(tiled.saturation),

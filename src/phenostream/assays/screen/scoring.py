@@ -74,6 +74,8 @@ def _without_trend(scored: ScoredPlate, reference: Reference) -> ScoredPlate:
     trend = plate.layout.trend(np.array(effects), LARGEST_TREND)
     if not trend.terms:
         return scored
+    # Scores are only ever lowered, so that a mistaken trend cannot make a hit.
+    trend = replace(trend, offsets=np.maximum(trend.offsets, 0))
     by_field = {
         record.source.field: scored.of_field(record) / np.float32(2**offset)
         for well, offset in zip(plate.wells, trend.offsets, strict=True)
