@@ -17,6 +17,8 @@ BLURRED = 0.73
 """A shadowed nucleus has less than these shares of the usual brightness, contrast with its ring, or sharpness."""
 _DEVIATIONS = 2.0
 """It is also this many standard deviations below the usual."""
+VERY_DIM = 0.45
+"""As a share of the bright nuclei, for a shadow over much of the field."""
 _NEIGHBOURS = 9
 _AGREEING = 7
 _SMALLEST_PATCH = 5
@@ -80,7 +82,22 @@ def _signs(field: TiledField, cells: Cells, centres: np.ndarray, seen: np.ndarra
     # Larger nuclei have gentler edges, in focus too.
     sharpness = steepness * np.maximum(area / np.median(area), 1) ** 0.25
     hazy = uncrowded & _unusually_low(contrast, HAZY)
-    return np.stack([_unusually_low(brightness, DIM), hazy, _unusually_low(sharpness, BLURRED)])
+    dim = _unusually_low(brightness, DIM) | _under_a_wide_shadow(height, centres[seen])
+    return np.stack([dim, hazy, _unusually_low(sharpness, BLURRED)])
+
+
+def _under_a_wide_shadow(height: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The dim nuclei, where they are too many to be unusual and the bright ones keep to a part of the field.
+
+    Nuclei that a treatment has made bright are scattered among the others.
+    """
+    dim = height < VERY_DIM * np.quantile(height, 0.85)
+    if dim.mean() < 1 / 3:
+        return np.zeros(len(dim), bool)
+    others = _nearest(centres, centres, _NEIGHBOURS)[1][:, 1:]
+    # 0 if the two kinds are mixed at random, and 1 if no bright nucleus has a dim neighbour.
+    separation = 1 - dim[others[~dim]].mean() / dim.mean()
+    return dim & (separation > 0.5)
 
 
 def _edges(field: TiledField, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,11 @@ import numpy as np
 from phenostream.tiling import illumination
 
 
-def noise_level(plane: np.ndarray) -> float:
-    """The standard deviation of the background's noise, in counts. Always positive."""
+def noise_level(plane: np.ndarray, hidden: np.ndarray | None = None) -> float:
+    """The standard deviation of the background's noise, in counts. Always positive.
+
+    `hidden` is a mask, at any size, of the parts that are to be ignored.
+    """
     height, width = plane.shape
     if min(height, width) < 18:
         return float(plane.astype(np.float64).std()) / 8 or 1.0
@@ -15,6 +18,12 @@ def noise_level(plane: np.ndarray) -> float:
     # Second differences cancel gradients. Two pixels apart, they still see noise that resampling has smoothed.
     left, middle, right = (strips[..., i : width - 4 + i].reshape(2 * len(tops), 4, -1) for i in (0, 2, 4))
     curvature, level = ((left - 2 * middle + right) ** 2).mean(1), (left + middle + right).mean(1)
+    if hidden is not None:
+        rows = np.repeat(tops + 4, 2) * len(hidden) // height
+        columns = np.arange(2, width - 2) * hidden.shape[1] // width
+        clear = ~hidden[np.ix_(rows, columns)]
+        if clear.any():
+            curvature, level = curvature[clear], level[clear]
     # The darkest places are background, however crowded the field. The trim drops hot pixels.
     darkest = np.sort(curvature[level <= np.quantile(level, 0.2)])
     noise = np.sqrt(darkest[: 1 + len(darkest) * 9 // 10].mean() / 5)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from phenostream import archive
@@ -114,7 +115,8 @@ def without_artefacts(tiled: TiledField, artefacts: np.ndarray) -> TiledField:
     )
     clear = ~unmeasured.in_artefact(columns, rows[:, None])
     clipped = tuple(quality.saturation(plane[np.ix_(rows, columns)][clear]) for plane in tiled.pixels if clear.any())
-    return _survey(replace(unmeasured, saturation=clipped or tiled.saturation), TILE_SIZE)
+    noise = tuple(quality.noise_level(plane, artefacts) for plane in tiled.pixels)
+    return _survey(replace(unmeasured, noise=noise, saturation=clipped or tiled.saturation), TILE_SIZE)
 
 
 def _survey(tiled: TiledField, tile_size: int) -> TiledField:
@@ -122,7 +124,8 @@ def _survey(tiled: TiledField, tile_size: int) -> TiledField:
     height, width = tiled.pixels.shape[1:]
     hidden = tiled.artefacts if tiled.artefacts.any() else None
     if not tiled.flattened:
-        surfaces = [illumination.fit_background(plane, hidden=hidden)[0] for plane in tiled.pixels]
+        margin = None if hidden is None else _with_margin(hidden)
+        surfaces = [illumination.fit_background(plane, hidden=margin)[0] for plane in tiled.pixels]
         tiled = replace(tiled, background=np.stack(surfaces))
 
     tiles = plan_tiles(height, width, tile_size)
@@ -149,6 +152,13 @@ def _survey(tiled: TiledField, tile_size: int) -> TiledField:
         focus=quality.focus(tiled.corrected(fullest, tiled.nuclei), brightness, clear),
         spots=np.column_stack([spots["x"], spots["y"], spots["brightness"]]),
     )
+
+
+def _with_margin(artefacts: np.ndarray) -> np.ndarray:
+    """A shadow is outlined by its nuclei. The bare background beyond them would pull the whole surface down."""
+    side = 2 * (min(artefacts.shape) // 16) + 1
+    wider = cv2.dilate(artefacts.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)
+    return wider if wider.mean() < 0.85 else artefacts
 
 
 def _blobs(tiled: TiledField, tile: Tile) -> np.ndarray:
