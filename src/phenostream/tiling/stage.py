@@ -115,7 +115,8 @@ def without_artefacts(tiled: TiledField, artefacts: np.ndarray) -> TiledField:
     )
     clear = ~unmeasured.in_artefact(columns, rows[:, None])
     clipped = tuple(quality.saturation(plane[np.ix_(rows, columns)][clear]) for plane in tiled.pixels if clear.any())
-    noise = tuple(quality.noise_level(plane, artefacts) for plane in tiled.pixels)
+    # A shadow can only have made the noise seem less.
+    noise = tuple(map(max, tiled.noise, (quality.noise_level(plane, artefacts) for plane in tiled.pixels)))
     return _survey(replace(unmeasured, noise=noise, saturation=clipped or tiled.saturation), TILE_SIZE)
 
 

@@ -105,7 +105,7 @@ class Exposure:
         if unlit.any():
             channels = " and ".join(np.array(outcome.channels)[unlit])
             return "no_image", f"no image: darker than the plate's background in {channels}, as if the light was off"
-        is_dim = np.less(outcome.light, _DIM * self.light)[self.is_lit].all()
+        is_dim = self.is_lit.any() and np.less(outcome.light, _DIM * self.light)[self.is_lit].all()
         if dark[self.dna] and (is_dim or outcome.objects <= self.objects / 2):
             return "obscured", "darker than the plate's background, as under a bubble or a failing lamp"
         if outcome.objects <= self.objects / 10 and self.has_light_of_cells(outcome):
