@@ -57,7 +57,7 @@ def test_an_artefact_is_flagged_and_makes_no_hit_and_no_loss_of_cells(artefact, 
 
 
 @pytest.mark.parametrize("radius", [190, 230])
-def test_a_bubble_that_dims_half_the_field_or_more_makes_no_hit(radius, controls):
+def test_a_bubble_that_dims_over_a_third_of_the_field_makes_no_hit(radius, controls):
     field = measured(faults.with_bubble(large_field()[0], radius, 0.2, 0))
     well = screen_layout(by_column(controls, [("inactive", field)]))[0].loc["E01"]
     assert "lint or a bubble" in well["reason"]

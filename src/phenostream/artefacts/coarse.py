@@ -25,7 +25,7 @@ def coarse_image(field: TiledField, channel: int) -> np.ndarray:
     step = max(1, field.pixels.shape[2] // (4 * size[0]))
     plane = field.pixels[channel, ::step, ::step].astype(np.float32)
     image = cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-    return image - illumination.evaluate(field.background[channel], image.shape, (0, 0, *size))
+    return image - illumination.evaluate(field.background[channel], image.shape)
 
 
 @cache

@@ -29,7 +29,7 @@ def make_previews(field: TiledField) -> tuple[np.ndarray, np.ndarray]:
     planes, tops = [], []
     for channel in shown_channels(len(field.channels), field.nuclei):
         plane = cv2.resize(field.pixels[channel, ::step, ::step].astype(np.float32), size, interpolation=cv2.INTER_AREA)
-        plane -= illumination.evaluate(field.background[channel], plane.shape, (0, 0, *size))
+        plane -= illumination.evaluate(field.background[channel], plane.shape)
         bright = float(np.quantile(plane[::3, ::3], 0.998))
         tops.append(2 * max(bright, 10 * field.noise[channel]))
         planes.append(cv2.convertScaleAbs(np.sqrt(np.maximum(plane, 0, out=plane)), alpha=255 / tops[-1] ** 0.5))

@@ -32,9 +32,9 @@ def _design(y: np.ndarray, x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return products.reshape(len(y), 25) @ _TERMS.reshape(-1, 25).T
 
 
-def evaluate(surface: np.ndarray, shape: tuple[int, ...], box: Box) -> np.ndarray:
-    """The surface of a field of `shape` (y, x) at every pixel of `box`."""
-    x0, y0, x1, y1 = box
+def evaluate(surface: np.ndarray, shape: tuple[int, ...], box: Box | None = None) -> np.ndarray:
+    """The surface of a field of `shape` (y, x) at every pixel of `box`, or of the whole field."""
+    x0, y0, x1, y1 = (0, 0, shape[1], shape[0]) if box is None else box
     rows = (_powers(np.arange(y0, y1), shape[0]) @ surface).astype(np.float32)
     return rows @ _powers(np.arange(x0, x1), shape[1]).T.astype(np.float32)
 

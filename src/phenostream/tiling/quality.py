@@ -50,7 +50,7 @@ def exposure(plane: np.ndarray, surface: np.ndarray, noise: float, hidden: np.nd
     blocks = illumination.block_means(plane)
     clear = illumination.clear_blocks(hidden, blocks.shape)
     clear |= not clear.any()
-    above = (blocks - illumination.evaluate(surface, blocks.shape, (0, 0, blocks.shape[1], len(blocks))))[clear]
+    above = (blocks - illumination.evaluate(surface, blocks.shape))[clear]
     floor, ceiling = np.quantile(above, [0.1, 0.97])
     cells = np.maximum(above - floor, 0)
     background = float(np.quantile(blocks[clear] - cells, 0.1))

@@ -180,12 +180,11 @@ def check_flat_field(flat: np.ndarray, pixels: np.ndarray) -> None:
 def _flatten(pixels: np.ndarray, flat: np.ndarray) -> tuple[np.ndarray, tuple[float, ...]]:
     """The evenly lit pixels without their background, and each channel's mean background in counts."""
     check_flat_field(flat, pixels)
-    shape = pixels.shape[1:]
     even = pixels.astype(np.float32)
     levels = []
     for plane, gain in zip(even, np.broadcast_to(flat, pixels.shape), strict=True):
         surface, share = illumination.fit_background(plane, gain)
-        background = illumination.evaluate(surface, shape, (0, 0, shape[1], shape[0]))
+        background = illumination.evaluate(surface, plane.shape)
         plane -= background
         plane /= gain
         plane -= share

@@ -74,7 +74,7 @@ def _without_trend(scored: ScoredPlate, reference: Reference) -> ScoredPlate:
     trend = plate.layout.trend(np.array(effects), LARGEST_TREND)
     if not trend.terms:
         return scored
-    # Scores are only ever lowered, so that a mistaken trend cannot make a hit.
+    # Scores are only ever lowered, since a mistaken trend that raised them would make false hits.
     trend = replace(trend, offsets=np.maximum(trend.offsets, 0))
     by_field = {
         record.source.field: scored.of_field(record) / np.float32(2**offset)
