@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from phenostream.simulation.movies import Behaviour, relief, simulate_movie
+from phenostream.training.simulation.movies import Behaviour, relief, simulate_movie
 
 source, out = map(Path, sys.argv[1:])
 shutil.copytree(source, out, dirs_exist_ok=True)

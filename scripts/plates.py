@@ -8,12 +8,13 @@ from phenostream.assays.screen.route import measure
 from phenostream.assays.screen.scoring import score_plate
 from phenostream.assays.screen.settings import Settings
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
-from phenostream.images.field import Channel, Field
-from phenostream.images.platemap import Well
-from phenostream.images.sources import FieldSource
-from phenostream.images.wells import well_name
-from phenostream.records import Record
-from phenostream.tiling import tile_field
+from phenostream.data.channels import Channel
+from phenostream.data.field import Field
+from phenostream.data.records import Record
+from phenostream.data.sources import FieldSource
+from phenostream.data.wells import well_name
+from phenostream.files.sheets.platemap import Well
+from phenostream.stages.tiling import tile_field
 
 
 def measured(pixels, detector="nuclei", flat=None):

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import tifffile
 
-from phenostream.detection.objects import Mask, Objects
+from phenostream.data.masks import Mask
+from phenostream.data.objects import Objects
 
 CLASSES = ["disc", "rod"]
 

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from phenostream.images.field import Channel, Field
-from phenostream.simulation import Phenotype, simulate_field
+from phenostream.data.channels import Channel
+from phenostream.data.field import Field
+from phenostream.training.simulation import Phenotype, simulate_field
 
 ROOT = Path(__file__).parent.parent
 PATTERN = r"Channel(?P<channel>\d)-\d+-(?P<row>[A-P])-(?P<column>\d+)"

@@ -18,13 +18,14 @@ from facility import until
 from lab import as_field, missing, phenostream_command, scene
 
 import phenostream
+from phenostream.models.backends import open_model
 from phenostream.models.batching import Batcher
 from phenostream.models.bundle import built_in, read_model
-from phenostream.models.runtime import BackendDown, open_model
-from phenostream.networks import backend
-from phenostream.tiling.crops import upright
-from phenostream.tiling.levels import measure_levels, network_input
-from phenostream.tiling.patches import cut_patches
+from phenostream.models.network import BackendDown
+from phenostream.models.networks import backend
+from phenostream.stages.tiling.crops import upright
+from phenostream.stages.tiling.levels import measure_levels, network_input
+from phenostream.stages.tiling.patches import cut_patches
 from stack.processes import Processes
 from stack.stack import free_port
 

@@ -13,7 +13,8 @@ import phenostream
 from phenostream import InputError
 from phenostream.assays import Recipe
 from phenostream.assays.dynamics import route as dynamics
-from phenostream.images.field import Channel, Field, cell_channels, channel_name
+from phenostream.data.channels import Channel, channel_name
+from phenostream.data.field import Field, cell_channels
 from phenostream.models.bundle import BUILT_IN, read_model
 from phenostream.training.channels import further_channels, model_channels
 

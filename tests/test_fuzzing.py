@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from lab import as_field, scene
 
 from phenostream import InputError
-from phenostream.annotations import read_dataset
 from phenostream.assays import Recipe, find_assay
-from phenostream.assays.samples import read_design
+from phenostream.files.annotations import read_dataset
+from phenostream.files.sheets.samples import read_design
 from phenostream.models.bundle import MANIFEST, Model, built_in, read_model
 
 VALUES = st.sampled_from(

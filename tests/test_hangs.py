@@ -8,7 +8,7 @@ import tifffile
 from lab import SMALL_PLATE, scene
 
 import phenostream
-from phenostream.workers import Workers, time_limit
+from phenostream.running.workers import Workers, time_limit
 
 # Loaded into the workers. The endless regular expression holds the interpreter's lock, as a decoder in C may.
 FAULT = """

@@ -13,9 +13,9 @@ from drawings import write_coco
 
 import phenostream
 from phenostream import InputError
+from phenostream.files.output.folder import open_output, restore_results
 from phenostream.models.bundle import Model, check_replaceable, read_model
-from phenostream.output import open_output, restore_results
-from phenostream.simulation.movies import CONDITIONS
+from phenostream.training.simulation.movies import CONDITIONS
 
 FIRST = {"run.json": "1", "wells.csv": "1", "same.csv": "0", "masks/a.tif": "1", "masks/plate/b.tif": "1"}
 SECOND = {"run.json": "2", "wells.csv": "2", "same.csv": "0", "masks/a.tif": "2", "ctc/c.tif": "2"}

@@ -10,13 +10,14 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import phenostream
-from phenostream.detection import detect_cells
-from phenostream.detection.watershed import find_nuclei
-from phenostream.features import measure_cells
-from phenostream.images.field import Channel, Field
-from phenostream.novelty import fit_scorer
-from phenostream.novelty.methods import METHODS
-from phenostream.tiling import tile_field
+from phenostream.data.channels import Channel
+from phenostream.data.field import Field
+from phenostream.stages.detection import detect_cells
+from phenostream.stages.detection.watershed import find_nuclei
+from phenostream.stages.features import measure_cells
+from phenostream.stages.novelty import fit_scorer
+from phenostream.stages.novelty.methods import METHODS
+from phenostream.stages.tiling import tile_field
 
 IMAGES = DATA / "plate" / "images"
 

@@ -12,11 +12,11 @@ import workloads
 from measure import DATA, PATTERN, PLATEMAP, need_data, trained
 
 import phenostream
-from phenostream.anomaly.model import load_cell_model
 from phenostream.models.bundle import read_model
-from phenostream.novelty.methods import METHODS
+from phenostream.stages.anomaly.model import load_cell_model
+from phenostream.stages.novelty.methods import METHODS
+from phenostream.stages.tiling.crops import upright
 from phenostream.stats.effects import common_language
-from phenostream.tiling.crops import upright
 
 MITOSIS, PLATE = DATA / "mitosis", {"pattern": PATTERN, "nuclei": 2}
 IMAGES = DATA / "plate" / "images"

@@ -7,7 +7,7 @@ from measure import DATA, need_data
 from workloads import detector
 
 import phenostream
-from phenostream.annotations import read_dataset
+from phenostream.files.annotations import read_dataset
 
 
 def accuracy(scratch):

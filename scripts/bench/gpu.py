@@ -13,7 +13,7 @@ from baselines import eager_fcos
 from torch.utils.flop_counter import FlopCounterMode
 
 from phenostream.models.bundle import built_in
-from phenostream.networks import backend, cells, patches
+from phenostream.models.networks import backend, cells, patches
 from phenostream.training.classifier import BLOCKS, SIZE
 
 

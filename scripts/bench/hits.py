@@ -12,8 +12,8 @@ from measure import DATA, need_data
 from PIL import Image
 
 import faults
-from phenostream.images.wells import position
-from phenostream.simulation import Phenotype, simulate_field
+from phenostream.data.wells import position
+from phenostream.training.simulation import Phenotype, simulate_field
 from plates import by_column, measured, screen_layout
 
 UNTREATED = [row + column for column in ("01", "02") for row in "ABCD"]

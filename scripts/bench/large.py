@@ -12,9 +12,9 @@ from measure import need_data, run
 from playwright.sync_api import sync_playwright
 from workloads import detector, mosaic, save
 
-from phenostream.images.wells import well_name
-from phenostream.simulation import Phenotype, simulate_field
-from phenostream.simulation.movies import CONDITIONS, simulate_movie
+from phenostream.data.wells import well_name
+from phenostream.training.simulation import Phenotype, simulate_field
+from phenostream.training.simulation.movies import CONDITIONS, simulate_movie
 
 
 def phenostream(title, *arguments):

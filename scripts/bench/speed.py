@@ -15,7 +15,7 @@ import numpy as np
 from measure import DATA, PLATEMAP, Cost, need_data, run
 from workloads import WORKLOADS
 
-from phenostream.images.discovery import discover
+from phenostream.files.discovery import discover
 from phenostream_services.platform.store import open_store, put
 from stack.stack import SERVICES, Stack
 

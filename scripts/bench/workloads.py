@@ -11,8 +11,8 @@ from measure import DATA, PATTERN, PLATEMAP, trained
 from PIL import Image
 
 import phenostream
-from phenostream.annotations import read_dataset
-from phenostream.simulation.movies import CONDITIONS, simulate_movie
+from phenostream.files.annotations import read_dataset
+from phenostream.training.simulation.movies import CONDITIONS, simulate_movie
 
 
 @dataclass(frozen=True)

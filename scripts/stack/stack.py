@@ -19,7 +19,7 @@ import grpc
 import httpx
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from phenostream.client.channel import open_channel
+from phenostream.running.client.channel import open_channel
 from phenostream_services.platform.config import Config
 from stack import tools
 from stack.processes import Processes

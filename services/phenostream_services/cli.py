@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from phenostream.cli import run
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 
 if TYPE_CHECKING:
     from phenostream_services.platform.config import Config

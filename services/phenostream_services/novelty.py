@@ -13,9 +13,9 @@ from phenostream.assays.screen.measures import DNA, rescaled, stain_gain
 from phenostream.assays.screen.reference import Reference, parse_reference
 from phenostream.assays.screen.route import Measured
 from phenostream.assays.screen.settings import Settings
-from phenostream.client.chunks import cut
 from phenostream.models.bundle import Model
-from phenostream.novelty import Scorer, fit_scorer
+from phenostream.running.client.chunks import cut
+from phenostream.stages.novelty import Scorer, fit_scorer
 from phenostream.v1 import novelty_pb2 as api
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform.bus import addressed

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from phenostream.assays import Recipe, find_assay
-from phenostream.client.messages import read_source
-from phenostream.errors import InputError
-from phenostream.images.field import Field
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.running.client.messages import read_source
 from phenostream.v1 import tiling_pb2
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform.config import Config

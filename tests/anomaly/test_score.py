@@ -8,10 +8,10 @@ from PIL import Image
 
 import phenostream
 from phenostream import InputError
-from phenostream.anomaly.model import load_cell_model
 from phenostream.assays.score.comparisons import compare
 from phenostream.models.bundle import read_model
-from phenostream.tiling.crops import upright
+from phenostream.stages.anomaly.model import load_cell_model
+from phenostream.stages.tiling.crops import upright
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from phenostream import InputError
-from phenostream.annotations import read_dataset
-from phenostream.annotations.shapes import Shape, resolve
-from phenostream.detection.objects import Mask
+from phenostream.data.masks import Mask
+from phenostream.files.annotations import read_dataset
+from phenostream.files.annotations.shapes import Shape, resolve
 
 VOC = "<annotation><filename>wrong.jpg</filename>{}</annotation>"
 OBJECT = "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"

@@ -13,14 +13,14 @@ from lab import phenostream_command, real_data, scene
 
 import phenostream
 from phenostream import InputError
-from phenostream.annotations import read_dataset
-from phenostream.assays.samples import assign_samples, read_samples
-from phenostream.detection import detector
-from phenostream.detection.objects import box_iou
+from phenostream.data.boxes import box_iou
+from phenostream.files.annotations import read_dataset
+from phenostream.files.sheets.samples import assign_samples, read_samples
 from phenostream.models.bundle import read_model
-from phenostream.simulation import Phenotype
+from phenostream.stages.detection import detector
+from phenostream.stages.tiling.levels import measure_levels
 from phenostream.stats.compositions import ErrorRates, compare_shares, estimate_share
-from phenostream.tiling.levels import measure_levels
+from phenostream.training.simulation import Phenotype
 
 CORNERS = ["x0", "y0", "x1", "y1"]
 

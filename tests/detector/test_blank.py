@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from lab import real_data
 
-from phenostream.annotations.folders import read_picture
-from phenostream.images.field import Channel, Field
-from phenostream.tiling.blank import Occupied, is_blank
-from phenostream.tiling.patches import cut_patches
+from phenostream.data.channels import Channel
+from phenostream.data.field import Field
+from phenostream.files.annotations.folders import read_picture
+from phenostream.stages.tiling.blank import Occupied, is_blank
+from phenostream.stages.tiling.patches import cut_patches
 
 SIDE = 360
 Y, X = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j]

@@ -8,9 +8,10 @@ from pycocotools.cocoeval import COCOeval
 from scipy.stats import chi2_contingency
 
 import phenostream
-from phenostream.detection.objects import Mask, Objects
-from phenostream.evaluation import figures, scores
-from phenostream.evaluation.matching import Scene
+from phenostream.data.masks import Mask
+from phenostream.data.objects import Objects
+from phenostream.training.evaluation import figures, scores
+from phenostream.training.evaluation.matching import Scene
 
 
 def scene(true, boxes, classes, confidence, masks=None):

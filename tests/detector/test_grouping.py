@@ -4,8 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from phenostream.detection import grouping
-from phenostream.detection.objects import Mask, Objects, box_iou, link_parts
+from phenostream.data.boxes import box_iou
+from phenostream.data.masks import Mask
+from phenostream.data.objects import Objects, link_parts
+from phenostream.models.maps import CLASSES, REACH, STRIDE
+from phenostream.stages.detection import grouping
 from phenostream.training.crops import Picture, make_target
 
 SIDE = 160
@@ -13,10 +16,10 @@ SIDE = 160
 
 def perfect_maps(objects, with_masks):
     target = make_target(Picture("", np.empty(0), 1, objects, np.empty((0, 4))), np.eye(2, 3), SIDE, with_masks)
-    y, x = (np.indices(target.cover.shape[1:]) + 0.5) * grouping.STRIDE
+    y, x = (np.indices(target.cover.shape[1:]) + 0.5) * STRIDE
     reach = np.maximum((target.boxes - np.stack([x, y, x, y], -1)) * (-1, -1, 1, 1), 0.2)
     presence = np.where(target.weight > 0, 12 * (target.cover - 0.5), -9)
-    channels = [presence, np.full_like(presence, 5), *np.log(reach / grouping.REACH).transpose(3, 0, 1, 2)]
+    channels = [presence, np.full_like(presence, 5), *np.log(reach / REACH).transpose(3, 0, 1, 2)]
     return np.stack([*channels, *(9.0 * (target.classes == kind) for kind in (0, 1))], axis=1).astype(np.float32)
 
 
@@ -46,6 +49,6 @@ def test_a_small_box_inside_a_large_one_is_found_and_linked_to_it():
 
 def test_a_cell_split_between_two_classes_is_still_a_sure_object():
     maps = perfect_maps(Objects.labelled([(40, 40, 80, 80)], [0], [None]), False)
-    maps[:, grouping.CLASSES] = 0
+    maps[:, CLASSES] = 0
     groups = grouping.group_pixels(maps, False)
     assert (groups.confidence.tolist(), groups.probabilities.max()) == (pytest.approx([1], abs=0.05), 0.5)

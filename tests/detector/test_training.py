@@ -7,7 +7,7 @@ from drawings import write_coco
 
 import phenostream
 from phenostream import InputError
-from phenostream.networks.detector import Network
+from phenostream.models.networks.detector import Network
 from phenostream.training import schedules
 
 

@@ -12,9 +12,9 @@ import phenostream
 from phenostream import InputError
 from phenostream.assays.dynamics.calls import cross_validate
 from phenostream.assays.dynamics.tracked import DESCRIPTORS, Tracked
-from phenostream.assays.samples import Sample
-from phenostream.novelty import IN_PROCESS
-from phenostream.simulation.movies import CONDITIONS, Behaviour, simulate_movie
+from phenostream.files.sheets.samples import Sample
+from phenostream.stages.novelty import IN_PROCESS
+from phenostream.training.simulation.movies import CONDITIONS, Behaviour, simulate_movie
 
 STUDY = {"mock": CONDITIONS["mock"], "brief": Behaviour(0.3, 22), "lasting": Behaviour(0.7, 600)}
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from lab import real_data
 
-from phenostream.novelty import simca
+from phenostream.stages.novelty import simca
 from phenostream.stats.blocks import quade
 from phenostream.stats.effects import common_language, hedges_g, paired_hedges_g, shift_function
 from phenostream.stats.proportions import wilson

@@ -7,9 +7,9 @@ from lab import real_data
 
 from phenostream import link_tracks
 from phenostream.assays.dynamics.movies import group_movies, is_tangled
-from phenostream.images.sources import FieldSource, Part
+from phenostream.data.sources import FieldSource, Part
+from phenostream.stages.tracking.tracks import episodes, hiding_another
 from phenostream.stats.votes import type_2_error, vote
-from phenostream.tracking.tracks import episodes, hiding_another
 
 
 def test_real_cells_keep_their_tracks():

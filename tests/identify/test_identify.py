@@ -10,8 +10,8 @@ from lab import phenostream_command, real_data
 
 import phenostream
 from phenostream import InputError
-from phenostream.annotations.folders import read_picture, read_specimens
-from phenostream.tiling.patches import cut_patches
+from phenostream.files.annotations.folders import read_picture, read_specimens
+from phenostream.stages.tiling.patches import cut_patches
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phenostream.classification import verdict
-from phenostream.classification.calibration import fit_rules
-from phenostream.classification.figures import judge
-from phenostream.classification.fitting import assign_folds
-from phenostream.classification.verdict import Evidence
-from phenostream.tiling.patches import plan_patches
+from phenostream.stages.classification import verdict
+from phenostream.stages.classification.calibration import fit_rules
+from phenostream.stages.classification.figures import judge
+from phenostream.stages.classification.fitting import assign_folds
+from phenostream.stages.classification.verdict import Evidence
+from phenostream.stages.tiling.patches import plan_patches
 
 
 def specimen(rng, kinds, patches=30, own=0.35):

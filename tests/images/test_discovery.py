@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from phenostream import InputError
-from phenostream.images.discovery import discover
-from phenostream.images.field import Channel, channel_name, nuclei_channel
-from phenostream.images.names import parse_name
-from phenostream.images.sources import read_field
-from phenostream.images.wells import parse_well, position, well_name
+from phenostream.data.channels import Channel, channel_name, nuclei_channel
+from phenostream.data.wells import parse_well, position, well_name
+from phenostream.files.discovery import discover
+from phenostream.files.fields import read_field
+from phenostream.files.instruments.names import parse_name
 
 GUID = "46C9B2CD-0BB3-4B8A-9187-2805F4C90506"
 

@@ -7,9 +7,9 @@ from harmony import CAMERA_PIXEL_UM, index_of, write_image
 from lab import real_data, scene
 
 import phenostream
-from phenostream.annotations.folders import read_picture
-from phenostream.images import indexes
-from phenostream.images.discovery import discover
+from phenostream.files.annotations.folders import read_picture
+from phenostream.files.discovery import discover
+from phenostream.files.instruments import indexes
 from phenostream.running import batches
 
 FILE = "r03c03f01p01-ch1sk1fk1fl1.tiff"

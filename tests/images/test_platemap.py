@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from phenostream import InputError
-from phenostream.images.platemap import Well, read_platemap
-from phenostream.images.plates import match_plates
+from phenostream.files.sheets.platemap import Well, read_platemap
+from phenostream.files.sheets.plates import match_plates
 
 EXPECTED = [("A01", "negative", "DMSO", None), ("A02", "", "taxol", 0.5), ("B01", "", "taxol", 1500)]
 FORMS = {

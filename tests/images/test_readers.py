@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 
 import phenostream
 from phenostream import InputError
-from phenostream.images.discovery import discover
-from phenostream.images.readers import open_image
-from phenostream.images.sources import read_field
+from phenostream.files.discovery import discover
+from phenostream.files.fields import read_field
+from phenostream.files.readers import open_image
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(0, 256, (20, 30), np.uint8)

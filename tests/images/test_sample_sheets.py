@@ -5,7 +5,7 @@ from lab import scene
 
 import phenostream
 from phenostream import InputError
-from phenostream.assays.samples import assign_samples, check_assigned, read_samples
+from phenostream.files.sheets.samples import assign_samples, check_assigned, read_samples
 
 
 def sheet_of(folder, rows):

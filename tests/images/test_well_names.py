@@ -3,11 +3,11 @@ import pytest
 import tifffile
 
 from phenostream import InputError
-from phenostream.images.discovery import discover
-from phenostream.images.mentions import well_in_name, wells_of_positions
-from phenostream.images.names import read_names
-from phenostream.images.platemap import Well
-from phenostream.images.plates import check_no_well_is_lost
+from phenostream.files.discovery import discover
+from phenostream.files.instruments.mentions import well_in_name, wells_of_positions
+from phenostream.files.instruments.names import read_names
+from phenostream.files.sheets.platemap import Well
+from phenostream.files.sheets.plates import check_no_well_is_lost
 
 
 def found(folder, *stems, **options):

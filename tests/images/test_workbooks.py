@@ -7,9 +7,9 @@ import openpyxl
 import pytest
 
 from phenostream import InputError
-from phenostream.assays.samples import read_samples
-from phenostream.images.platemap import read_platemap
-from phenostream.images.sheets import read_sheets
+from phenostream.files.sheets.platemap import read_platemap
+from phenostream.files.sheets.records import read_sheets
+from phenostream.files.sheets.samples import read_samples
 
 TABLES = {
     "list": (read_platemap, [["well", "control", "treatment"], ["A01", "negative", "DMSO"], ["A02", None, "taxol"]]),

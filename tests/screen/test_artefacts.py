@@ -9,7 +9,7 @@ from lab import CONTROLS, NORMAL, scene, write_plate
 
 import faults
 import phenostream
-from phenostream.simulation import Phenotype
+from phenostream.training.simulation import Phenotype
 from plates import by_column, measured, screen_layout
 
 

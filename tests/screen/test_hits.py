@@ -3,7 +3,7 @@ import pytest
 
 from phenostream.assays.screen.hits import Baseline
 from phenostream.assays.screen.wells import well_table
-from phenostream.images.wells import well_name
+from phenostream.data.wells import well_name
 from phenostream.stats.replicates import Null
 
 

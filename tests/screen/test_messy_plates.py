@@ -8,8 +8,8 @@ from lab import scene
 
 import faults
 from phenostream.assays.screen.treatments import dose_curves, pool_treatments
-from phenostream.images.wells import position
-from phenostream.simulation import Phenotype
+from phenostream.data.wells import position
+from phenostream.training.simulation import Phenotype
 from plates import by_column, measured, screen_layout
 
 CELLS = 80

@@ -12,10 +12,10 @@ import phenostream
 from phenostream import InputError
 from phenostream.assays.screen.clusters import Outliers
 from phenostream.assays.screen.reference import parse_reference
-from phenostream.images.sources import FieldSource
+from phenostream.data.records import Record
+from phenostream.data.sources import FieldSource
 from phenostream.models.bundle import read_model
-from phenostream.records import Record
-from phenostream.simulation import Phenotype
+from phenostream.training.simulation import Phenotype
 from plates import measured
 
 LARGE = Phenotype(cells=40, enlarged=1)

@@ -1,7 +1,7 @@
 from lab import CONTROLS, MOVED, phenostream_command, write_map, write_plate
 
 import phenostream
-from phenostream.simulation import Phenotype
+from phenostream.training.simulation import Phenotype
 
 
 def test_the_report_works_offline_and_a_clicked_well_shows_its_field_and_cells(page, demo):

@@ -9,8 +9,8 @@ from lab import MOVED, SMALL_PLATE, write_plate
 
 import phenostream
 from phenostream import InputError
-from phenostream.output import open_output
-from phenostream.workers import Crash, Workers
+from phenostream.files.output.folder import open_output
+from phenostream.running.workers import Crash, Workers
 
 
 def stored(out):

@@ -10,8 +10,8 @@ from lab import CONTROLS, MOVED, NORMAL, SMALL_PLATE, scene, write_map, write_pl
 import phenostream
 from faults import brightened
 from phenostream import InputError
-from phenostream.simulation import Phenotype, simulate_field
-from phenostream.simulation.plates import EC50
+from phenostream.training.simulation import Phenotype, simulate_field
+from phenostream.training.simulation.plates import EC50
 from plates import measured
 
 

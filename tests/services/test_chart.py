@@ -22,7 +22,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from receivers import Http, Receiver
 
 import phenostream
-from phenostream.client.channel import open_channel
+from phenostream.running.client.channel import open_channel
 from stack.stack import SERVICES, free_port
 from stack.tools import Missing, cluster_program, program, prometheus_program
 

@@ -19,8 +19,8 @@ from hl7apy.parser import parse_message
 from kafka import KafkaConsumer
 from sqlalchemy.exc import DBAPIError
 
-from phenostream.client.channel import open_channel
-from phenostream.client.chunks import with_data
+from phenostream.running.client.channel import open_channel
+from phenostream.running.client.chunks import with_data
 from phenostream.v1.clinical_pb2 import IdentifyRequest
 from phenostream.v1.clinical_pb2_grpc import ClinicalServiceStub
 from phenostream.v1.fields_pb2 import Part

@@ -11,7 +11,7 @@ from lab import MOVED, PATTERN, phenostream_command, real_data, save, scene, wri
 
 import phenostream
 from phenostream import InputError
-from phenostream.simulation.movies import CONDITIONS
+from phenostream.training.simulation.movies import CONDITIONS
 
 
 def test_the_real_plate_through_the_stack_gives_the_same_files_as_a_local_run(stack, real_plate, tmp_path):

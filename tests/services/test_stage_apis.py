@@ -9,9 +9,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from lab import save, scene
 
 from phenostream.assays.screen.route import Measured
-from phenostream.client.channel import open_channel
-from phenostream.client.chunks import with_data
-from phenostream.novelty import fit_scorer
+from phenostream.running.client.channel import open_channel
+from phenostream.running.client.chunks import with_data
+from phenostream.stages.novelty import fit_scorer
 from phenostream.v1.detection_pb2 import DetectRequest
 from phenostream.v1.detection_pb2_grpc import DetectionServiceStub
 from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Part

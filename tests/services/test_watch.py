@@ -13,7 +13,7 @@ from lab import SMALL_PLATE, command, write_map
 
 import phenostream
 from phenostream.running.batches import SETTLE_SECONDS
-from phenostream.simulation import simulate_field
+from phenostream.training.simulation import simulate_field
 
 
 @pytest.mark.parametrize("where", ["local", "server"])

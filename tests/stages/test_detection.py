@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab import as_field, scene
 
-from phenostream.detection import detect_cells, learned, watershed
-from phenostream.detection.detector import load_detector
-from phenostream.detection.objects import box_iou
+from phenostream.data.boxes import box_iou
 from phenostream.models.bundle import built_in
-from phenostream.simulation import Phenotype
-from phenostream.tiling import tile_field
-from phenostream.tiling.tiles import plan_tiles
+from phenostream.stages.detection import detect_cells, learned, watershed
+from phenostream.stages.detection.detector import load_detector
+from phenostream.stages.tiling import tile_field
+from phenostream.stages.tiling.tiles import plan_tiles
+from phenostream.training.simulation import Phenotype
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.standard_normal((400, 400))

@@ -5,11 +5,11 @@ import pytest
 from cp_measure.bulk import get_core_measurements
 from lab import scene
 
-from phenostream.features import measure_cells
-from phenostream.features.cells import grow_rings, ring_width
-from phenostream.features.regions import Regions
-from phenostream.features.texture import LEVELS, grey_levels
-from phenostream.simulation import Phenotype
+from phenostream.stages.features import measure_cells
+from phenostream.stages.features.cells import grow_rings, ring_width
+from phenostream.stages.features.regions import Regions
+from phenostream.stages.features.texture import LEVELS, grey_levels
+from phenostream.training.simulation import Phenotype
 
 pytestmark = pytest.mark.filterwarnings("ignore:::cp_measure", "ignore:::skimage")
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from phenostream.novelty import Scorer, fit_scorer
-from phenostream.novelty.methods import METHODS
+from phenostream.stages.novelty import Scorer, fit_scorer
+from phenostream.stages.novelty.methods import METHODS
 
 NAMES = [f"Cells_Test_{index}" for index in range(30)]
 MIXING = np.random.default_rng(0).normal(size=(30, 30)) * np.geomspace(1e-3, 1e3, 30)

@@ -13,9 +13,9 @@ from sqlalchemy import Row, select, tuple_
 
 from phenostream.assays.identify import calls
 from phenostream.assays.identify.route import Votes
-from phenostream.classification.spec import Spec
-from phenostream.classification.verdict import INCONCLUSIVE
-from phenostream.client.messages import as_json
+from phenostream.running.client.messages import as_json
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.classification.verdict import INCONCLUSIVE
 from phenostream.v1 import clinical_pb2 as api
 from phenostream_services.clinical import codes, fhir
 from phenostream_services.clinical.approvals import Approvals, check_line
@@ -106,7 +106,9 @@ class Clinic:
                 self._pool.submit(put, self._store, f"{folder}/votes-{index}", each.to_bytes())
                 for index, each in enumerate(votes)
             ]
-            call = calls.call_specimen(Spec.of(stored_model(self._config, caller.project, case.model.digest)), votes)
+            call = calls.call_specimen(
+                ClassifierSpec.of(stored_model(self._config, caller.project, case.model.digest)), votes
+            )
             for each in kept:
                 each.result()
             stored = kept
@@ -159,7 +161,7 @@ class Clinic:
         if not 0 <= request.picture < len(case.pictures):
             raise NotFound("no such picture")
         votes = Votes.from_bytes(get(self._store, f"{keys.case(caller.project, case.id)}/votes-{request.picture}"))
-        spec = Spec.of(stored_model(self._config, caller.project, case.model.digest))
+        spec = ClassifierSpec.of(stored_model(self._config, caller.project, case.model.digest))
         return api.GetVotesResponse(jpeg=calls.draw_votes(spec, votes))
 
     def review_case(self, caller: Caller, request: api.ReviewCaseRequest) -> api.ReviewCaseResponse:

@@ -7,8 +7,8 @@ from google.protobuf.json_format import ParseDict
 from sqlalchemy import select
 
 from phenostream.assays import Recipe, find_assay
-from phenostream.classification.spec import Spec
-from phenostream.client.messages import as_json
+from phenostream.running.client.messages import as_json
+from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.v1.clinical_pb2 import Approval
 from phenostream_services.clinical.records import record
 from phenostream_services.platform.access import Caller
@@ -49,7 +49,7 @@ class Approvals:
         model, assay = stored_model(self.config, caller.project, approval.digest), find_assay("identify")
         assay.check(Recipe(assay.name, assay.settings(), {"model": model}), None)
         approval.name, approval.administrator = approval.name or stored.name, caller.person
-        approval.classes[:] = Spec.of(model).classes
+        approval.classes[:] = ClassifierSpec.of(model).classes
         values = {"content": as_json(approval), "withdrawn": approval.withdrawn}
         row = self.ledger.insert(approvals).values(project=caller.project, digest=approval.digest, **values)
         with self.ledger.transaction() as connection:

@@ -9,7 +9,7 @@ from functools import partial
 
 from sqlalchemy import Row, exists, func, select
 
-from phenostream.client.messages import as_json
+from phenostream.running.client.messages import as_json
 from phenostream.v1.clinical_pb2 import Case
 from phenostream_services.clinical import fhir, hl7, transports
 from phenostream_services.clinical.records import read_case, record

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from phenostream.assays.identify.route import Votes
-from phenostream.client.chunks import with_data
-from phenostream.errors import InputError
-from phenostream.images.readers import READERS
+from phenostream.data.errors import InputError
+from phenostream.files.readers import READERS
+from phenostream.running.client.chunks import with_data
 from phenostream.v1 import classification_pb2, classification_pb2_grpc, tiling_pb2, tiling_pb2_grpc
 from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Part
 from phenostream_services.platform.faults import Invalid, Refusal

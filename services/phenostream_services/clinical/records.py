@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.json_format import ParseDict
 from sqlalchemy import Connection, select
 
-from phenostream.client.messages import as_json
+from phenostream.running.client.messages import as_json
 from phenostream.v1.clinical_pb2 import Case
 from phenostream_services.platform.schema import audit, cases, reports, unrouted
 

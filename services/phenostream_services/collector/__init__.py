@@ -2,7 +2,7 @@
 
 import threading
 
-from phenostream.novelty import IN_PROCESS
+from phenostream.stages.novelty import IN_PROCESS
 from phenostream_services.clinical import deliveries
 from phenostream_services.collector import science
 from phenostream_services.collector.cleaning import clean

@@ -9,7 +9,7 @@ from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.basis import choose_basis
 from phenostream.assays.screen.plate import Plate, group_plates
 from phenostream.assays.screen.route import Measured, detector_name
-from phenostream.novelty import Novelty
+from phenostream.stages.novelty import Novelty
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys
 from phenostream_services.platform.bus import addressed

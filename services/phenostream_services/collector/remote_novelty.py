@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenostream.client.chunks import with_data
-from phenostream.novelty import Scorer
+from phenostream.running.client.chunks import with_data
+from phenostream.stages.novelty import Scorer
 from phenostream.v1.novelty_pb2 import FitRequest, ScoreRequest
 from phenostream.v1.novelty_pb2_grpc import NoveltyServiceStub
 from phenostream_services.platform.faults import NotFound

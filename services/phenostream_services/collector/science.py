@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from phenostream.assays import ASSAYS
-from phenostream.results import read_results
+from phenostream.files.results import read_results
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import observability
 

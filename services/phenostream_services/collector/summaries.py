@@ -14,8 +14,8 @@ from cachetools import LRUCache, cached
 from sqlalchemy import Row, select
 
 from phenostream.assays import Job, find_assay
-from phenostream.errors import InputError
-from phenostream.novelty import Novelty
+from phenostream.data.errors import InputError
+from phenostream.stages.novelty import Novelty
 from phenostream_services.collector import science
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.consumer import patiently

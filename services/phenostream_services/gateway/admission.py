@@ -3,8 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from phenostream.images.names import natural, read_names
-from phenostream.images.wells import parse_well
+from phenostream.data.wells import parse_well
+from phenostream.files.instruments.names import natural, read_names
 from phenostream.v1.fields_pb2 import FieldSource
 from phenostream_services.platform import keys
 from phenostream_services.platform.faults import Invalid

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Body, Depends, Form, Header, Query, Request, Resp
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from phenostream.client.chunks import with_data
-from phenostream.client.messages import as_json
+from phenostream.running.client.chunks import with_data
+from phenostream.running.client.messages import as_json
 from phenostream.v1 import clinical_pb2 as api
 from phenostream_services.clinical import fhir
 from phenostream_services.clinical.api import Clinic

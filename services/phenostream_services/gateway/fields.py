@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, func, select
 
 from phenostream.assays import find_assay
-from phenostream.client.messages import read_source
+from phenostream.running.client.messages import read_source
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import FieldSource, Outcome
 from phenostream_services.gateway import admission

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Row, select
 
-from phenostream.client.names import unnamed
 from phenostream.models.bundle import BUILT_IN, Model, built_in
+from phenostream.running.client.names import unnamed
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Part
 from phenostream_services.gateway.admission import check_text

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Row, select
 
-from phenostream import results
 from phenostream.assays.screen.plate import Plate, group_plates
 from phenostream.assays.screen.wells import counted_row
-from phenostream.images.names import natural
-from phenostream.images.plates import lay_out
+from phenostream.files import results
+from phenostream.files.instruments.names import natural
+from phenostream.files.sheets.plates import lay_out
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import ProvisionalScore
 from phenostream_services.platform import keys

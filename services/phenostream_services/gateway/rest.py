@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from starlette.concurrency import run_in_threadpool
 
 import phenostream
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream_services.clinical.api import MOST_BYTES, Clinic
 from phenostream_services.gateway import clinical_routes
 from phenostream_services.gateway.api import Gateway

@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from google.protobuf.json_format import ParseDict, ParseError
 
-from phenostream.client.chunks import read_pieces, with_data
-from phenostream.client.messages import as_json
+from phenostream.running.client.chunks import read_pieces, with_data
+from phenostream.running.client.messages import as_json
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import FieldSource, Part
 from phenostream_services.gateway.api import MOST_SHEET_BYTES, Gateway

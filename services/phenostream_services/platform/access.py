@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import Row, insert, select
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream_services.platform.config import Config, reveal
 from phenostream_services.platform.faults import Forbidden, Unauthenticated
 from phenostream_services.platform.ledger import Ledger

@@ -12,8 +12,8 @@ from itertools import compress
 
 from google.protobuf.message import DecodeError
 
+from phenostream.running.workers import Crash
 from phenostream.v1.fields_pb2 import DeadMessage, FieldTask
-from phenostream.workers import Crash
 from phenostream_services.platform import observability, tracing
 from phenostream_services.platform.bus import DEAD_LETTERS, Bus, Delivery
 from phenostream_services.platform.faults import NotFound, Unavailable

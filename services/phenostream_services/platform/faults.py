@@ -2,8 +2,8 @@
 
 import grpc
 
-from phenostream.errors import InputError
-from phenostream.workers import Crash
+from phenostream.data.errors import InputError
+from phenostream.running.workers import Crash
 
 Code = grpc.StatusCode
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import grpc
 
-from phenostream.client.channel import open_channel
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
+from phenostream.running.client.channel import open_channel
 from phenostream_services.platform.access import service_token
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Code, NotFound, Unavailable

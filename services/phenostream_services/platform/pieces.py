@@ -7,7 +7,7 @@ from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream_services.platform.faults import Invalid, TooLarge
 
 

@@ -12,7 +12,7 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream_services.platform import observability
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Refusal, Unavailable, for_caller

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import Row, bindparam, select
 
 from phenostream.assays import find_assay, parse_sheet
-from phenostream.client.messages import read_outcome, read_source
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.running.client.messages import read_outcome, read_source
 from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Outcome
 from phenostream_services.platform import keys
 from phenostream_services.platform.faults import NotFound

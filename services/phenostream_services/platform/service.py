@@ -12,11 +12,12 @@ from google.protobuf.descriptor import ServiceDescriptor
 from prometheus_client import start_http_server
 
 from phenostream.assays import prepare_worker
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
+from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
-from phenostream.models.runtime import THREADS
+from phenostream.models.network import THREADS
+from phenostream.running.workers import Workers
 from phenostream.v1.fields_pb2 import FieldTask
-from phenostream.workers import Workers, usable_cores
 from phenostream_services.platform import access, observability, tracing
 from phenostream_services.platform.bus import LANES, open_bus
 from phenostream_services.platform.config import GRPC_PORTS, Config

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 
 
 @lru_cache(maxsize=64)

@@ -12,12 +12,12 @@ from cachetools import LRUCache, cached
 from google.protobuf.message_factory import GetMessageClass
 
 from phenostream.assays import Recipe, find_assay
-from phenostream.client.chunks import cut
-from phenostream.client.messages import outcome_message
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
+from phenostream.data.records import Outcome
 from phenostream.models.bundle import Model
-from phenostream.models.runtime import BackendDown
-from phenostream.records import Outcome
+from phenostream.models.network import BackendDown
+from phenostream.running.client.chunks import cut
+from phenostream.running.client.messages import outcome_message
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.bus import addressed

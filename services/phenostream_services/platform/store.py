@@ -16,7 +16,7 @@ import urllib3
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
 
-from phenostream.client.chunks import CHUNK_BYTES
+from phenostream.running.client.chunks import CHUNK_BYTES
 from phenostream_services.platform.config import Config, reveal
 from phenostream_services.platform.faults import NotFound, Unavailable
 

@@ -10,13 +10,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory
-from phenostream.images.field import Field
-from phenostream.images.sources import FieldSource, read_field
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.records import Record
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Inventory
+from phenostream.files.fields import read_field
 from phenostream.models.bundle import Model
-from phenostream.novelty import Novelty
-from phenostream.records import Record
+from phenostream.stages.novelty import Novelty
 
 ASSAYS = ("screen", "detect", "fitness", "identify", "score", "dynamics")
 """Each is a module of this package, with an `ASSAY`."""

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phenostream.assays import Assay, Job, Progress, samples
+from phenostream.assays import Assay, Job, Progress
 from phenostream.assays.counting import plan, route
-from phenostream.detection.spec import Spec
-from phenostream.novelty import Novelty
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files.sheets import samples
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.novelty import Novelty
 
 if TYPE_CHECKING:
     from phenostream.assays.counting.summary import Summary
@@ -21,7 +22,7 @@ MOST_CONDITIONS_IN_PAIRS = 12
 """Past this many, each condition is compared with the first only."""
 
 
-def _class_rows(spec: Spec, counts: np.ndarray) -> list[dict[str, Any]]:
+def _class_rows(spec: DetectorSpec, counts: np.ndarray) -> list[dict[str, Any]]:
     roles = dict.fromkeys(spec.parts, "part") | dict.fromkeys(spec.not_cells, "not a cell")
     roles |= dict.fromkeys(spec.shown_apart, "apart")
     cells = sum(count for name, count in zip(spec.classes, counts, strict=True) if name not in roles)

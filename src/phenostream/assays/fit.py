@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from itertools import islice
 
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory
-from phenostream.images.field import Field
-from phenostream.images.readers import open_image
-from phenostream.images.sources import read_field
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.files.discovery import Inventory
+from phenostream.files.fields import read_field
+from phenostream.files.readers import open_image
 
 _TRIES = 8
 _SMALL_ENOUGH_TO_TRY = 2**24

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phenostream.assays import Assay, Job, Progress, Recipe, samples
+from phenostream.assays import Assay, Job, Progress, Recipe
 from phenostream.assays.counting import plan, route
-from phenostream.detection.spec import Spec, class_key
-from phenostream.errors import InputError
-from phenostream.novelty import Novelty
-from phenostream.records import Record
+from phenostream.data.errors import InputError
+from phenostream.data.objects import class_key
+from phenostream.data.records import Record
+from phenostream.files.sheets import samples
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.novelty import Novelty
 
 if TYPE_CHECKING:
     from phenostream.assays.counting.summary import Summary, Tally
@@ -27,7 +29,7 @@ class Settings(route.Settings):
     focal: str = ""
 
 
-def _focal(spec: Spec, wanted: str) -> int:
+def _focal(spec: DetectorSpec, wanted: str) -> int:
     if len(spec.cells) < 2:
         raise InputError("`fitness` needs a model with at least two classes")
     for name in spec.cells:
@@ -39,7 +41,7 @@ def _focal(spec: Spec, wanted: str) -> int:
 def check(recipe: Recipe, sheet: samples.Sheet) -> None:
     plan.check(recipe, sheet)
     if recipe.models:
-        _focal(route.Spec.of(recipe.models["model"]), recipe.settings.focal)
+        _focal(DetectorSpec.of(recipe.models["model"]), recipe.settings.focal)
 
 
 def _flags(summary: "Summary") -> list[str]:

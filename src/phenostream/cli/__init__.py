@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 
 if TYPE_CHECKING:
     from typer import Typer

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from phenostream.cli.display import say
 
 if TYPE_CHECKING:
-    from phenostream.results import Results
+    from phenostream.files.results import Results
 
 _WELLS_LISTED = 8
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from phenostream.models.runtime import Network
+from phenostream.models.network import Network
 
 MOST_VALUES = 2**24
 MOST_ROWS = 2048

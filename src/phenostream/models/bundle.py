@@ -11,9 +11,9 @@ from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from phenostream import archive
-from phenostream.errors import InputError
-from phenostream.swap import Swap, free_name, is_unchanged
+from phenostream.data import archive
+from phenostream.data.errors import InputError
+from phenostream.files.output.swap import Swap, free_name, is_unchanged
 
 MANIFEST = "manifest.json"
 EARLIER_MODEL = "earlier-model"

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
+from phenostream.models.backends import choose_backend, open_model
 from phenostream.models.batching import Batcher
 from phenostream.models.bundle import Model
-from phenostream.models.runtime import DEVICE, HOST, BackendDown, Network, choose_backend, open_model
+from phenostream.models.network import DEVICE, HOST, BackendDown, Network
 
 MOST_BYTES = 2**30
 """Of the models' files. Past it, the one unused for longest goes."""

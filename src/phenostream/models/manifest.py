@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import ClassVar, Self
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
 
 _KINDS: dict[object, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float), str: (str,)}

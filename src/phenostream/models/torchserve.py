@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from phenostream import __version__, archive
-from phenostream.errors import InputError
+from phenostream import __version__
+from phenostream.data import archive
+from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
-from phenostream.models.runtime import WEIGHTS, BackendDown, Network
+from phenostream.models.network import WEIGHTS, BackendDown, Network
 
 URL, TOKEN = "PHENOSTREAM_TORCHSERVE_URL", "PHENOSTREAM_TORCHSERVE_TOKEN"
 MODEL_FILE = "model.phenostream"
-_HANDLER = "from phenostream.networks.handler import handle  # noqa: F401\n"
+_HANDLER = "from phenostream import torchserve_handler as handle  # noqa: F401\n"
 
 
 def served_name(model: Model) -> str:

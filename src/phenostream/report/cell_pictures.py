@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from phenostream.tiling.crops import disc
+from phenostream.data.masks import disc
 
 SIDE = 96
 _TINTS = np.array([(0.1, 1, 0.1), (0.85, 0.1, 0.85), (0, 0.5, 1), (1, 0.6, 0), (0, 0, 1), (0, 1, 1)], np.float32)

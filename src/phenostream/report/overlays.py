@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from phenostream.detection.objects import Objects
-from phenostream.tiling.levels import Levels
+from phenostream.data.objects import Objects
+from phenostream.stages.tiling.levels import Levels
 
 _SIDE = 720
 _COLOURS = (

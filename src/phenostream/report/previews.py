@@ -7,8 +7,8 @@ root keeps dim cells, and the tops let the report put all wells on one scale.
 import cv2
 import numpy as np
 
-from phenostream.archive import as_array
-from phenostream.tiling import TiledField, illumination
+from phenostream.data.archive import as_array
+from phenostream.stages.tiling import TiledField, illumination
 
 MOST_CHANNELS = 6
 _LONGEST_SIDE = 2048

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from phenostream.assays import Progress, Recipe, find_assay
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory, list_files
-from phenostream.images.sources import FieldSource
+from phenostream.data.errors import InputError
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Inventory, list_files
 from phenostream.running import survey
 from phenostream.running.reading import seconds_to_read
 from phenostream.running.survey import Stamp, stamp_of
-from phenostream.workers import Crash, Workers
+from phenostream.running.workers import Crash, Workers
 
 SETTLE_SECONDS = 2.0
 """A file that has not changed for this long is taken to be whole. If it changes later, its field is done again."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from phenostream.records import Record
+from phenostream.data.records import Record
 
 FORMAT_VERSION = 1
 ABSENT_SECONDS = 7 * 24 * 3600

@@ -14,17 +14,18 @@ from threadpoolctl import threadpool_limits
 
 import phenostream
 from phenostream.assays import Job, Progress, Recipe, find_assay
-from phenostream.errors import InputError
-from phenostream.images.sources import FieldSource
+from phenostream.data.errors import InputError
+from phenostream.data.records import Outcome, Record
+from phenostream.data.sources import FieldSource
+from phenostream.files.output.folder import NotReplaced, Output
+from phenostream.models.backends import choose_backend
 from phenostream.models.bundle import BUILT_IN, MANIFEST, Model
-from phenostream.models.runtime import BackendDown, choose_backend
-from phenostream.novelty import IN_PROCESS
-from phenostream.output import NotReplaced, Output
-from phenostream.records import Outcome, Record
+from phenostream.models.network import BackendDown
 from phenostream.running.batches import Batch
 from phenostream.running.cache import FieldCache
 from phenostream.running.reading import reading
-from phenostream.workers import Crash, Workers
+from phenostream.running.workers import Crash, Workers
+from phenostream.stages.novelty import IN_PROCESS
 
 _SECONDS_BETWEEN_RESULTS = 10
 

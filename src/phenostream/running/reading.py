@@ -4,8 +4,8 @@ import math
 import os
 from contextlib import AbstractContextManager
 
-from phenostream.errors import InputError
-from phenostream.workers import time_limit
+from phenostream.data.errors import InputError
+from phenostream.running.workers import time_limit
 
 SETTING = "PHENOSTREAM_READ_SECONDS"
 BASE_SECONDS = 60

@@ -11,20 +11,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from phenostream.assays import Job, Progress, Recipe, find_assay, prepare_worker
-from phenostream.client.names import is_server_name
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
+from phenostream.files.output.folder import check_output, open_output, restore_results
+from phenostream.models.backends import choose_backend
 from phenostream.models.bundle import is_built_in, model_folder, read_model
+from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
-from phenostream.models.runtime import choose_backend
-from phenostream.output import check_output, open_output, restore_results
 from phenostream.running.batches import Folder
+from phenostream.running.client.names import is_server_name
 from phenostream.running.local import LocalRun
 from phenostream.running.products import expected_results
 from phenostream.running.reading import base_seconds
-from phenostream.workers import Workers, usable_cores
+from phenostream.running.workers import Workers
 
 if TYPE_CHECKING:
-    from phenostream.results import Results
+    from phenostream.files.results import Results
 
 Place = str | PathLike[str]
 
@@ -63,7 +64,7 @@ def run_assay(
         count = most_workers if options.watch else _files_up_to(most_workers, images)
         workers = held.enter_context(_start_workers(name, count, options, held))
         job = _job(name, images, sheet, settings, given, options)
-        import_module("phenostream.results")  # pandas loads while the workers start.
+        import_module("phenostream.files.results")  # pandas loads while the workers start.
 
         folder = Folder(images, options.pattern, job.recipe, job.sheet, workers)
         inputs = {images} if images.is_file() else set()
@@ -80,7 +81,7 @@ def run_assay(
 
         output = held.enter_context(open_output(out, inputs))
         if options.server:
-            from phenostream.client.remote import RemoteRun
+            from phenostream.running.client.remote import RemoteRun
 
             run: Any = held.enter_context(RemoteRun(options.server, job, sheet, output, workers, options.progress))
         else:
@@ -88,7 +89,7 @@ def run_assay(
         for batch in batches:
             output.inputs.update(batch.paths)
             run.update(batch)
-        from phenostream.results import read_results
+        from phenostream.files.results import read_results
 
         return read_results(output.folder)
 

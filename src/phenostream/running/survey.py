@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from phenostream.assays import Recipe, find_assay
-from phenostream.images.discovery import Contents, Inventory, describe_file, discover
-from phenostream.images.sources import FieldSource, read_field
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Contents, Inventory, describe_file, discover
+from phenostream.files.fields import read_field
 from phenostream.running.reading import reading
-from phenostream.workers import time_limit
+from phenostream.running.workers import time_limit
 
 
 class Stamp(NamedTuple):

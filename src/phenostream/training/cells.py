@@ -8,21 +8,22 @@ import cv2
 import numpy as np
 import torch
 
-from phenostream import archive
-from phenostream.annotations.folders import list_pictures
-from phenostream.anomaly import model as kept
-from phenostream.anomaly.model import DECODER, NORMALS, SCORER, Normals, Spec, in_batches
-from phenostream.errors import InputError
-from phenostream.evaluation.cells import judge_cells
-from phenostream.evaluation.fit import check_pictures_fit
+from phenostream.data import archive
+from phenostream.data.errors import InputError
+from phenostream.files.annotations.folders import list_pictures
+from phenostream.models.backends import open_network
 from phenostream.models.bundle import Model, read_model
-from phenostream.models.runtime import NETWORK, WEIGHTS, open_network
-from phenostream.networks import cells as networks
-from phenostream.novelty import fit_scorer
-from phenostream.novelty.methods import METHODS
+from phenostream.models.network import NETWORK, WEIGHTS
+from phenostream.models.networks import cells as networks
 from phenostream.report import cell_pictures
+from phenostream.stages.anomaly import model as kept
+from phenostream.stages.anomaly.model import DECODER, NORMALS, SCORER, CellModelSpec, Normals, in_batches
+from phenostream.stages.novelty import fit_scorer
+from phenostream.stages.novelty.methods import METHODS
 from phenostream.stats.distances import squared_distances
 from phenostream.training import export, generative
+from phenostream.training.evaluation.cells import judge_cells
+from phenostream.training.evaluation.fit import check_pictures_fit
 from phenostream.training.normals import Cells, Source, gather
 
 HELD_OUT = 0.2
@@ -48,7 +49,7 @@ def train(job: Training) -> Model:
     _check(job)
     rng = np.random.default_rng(job.seed)
     lender = read_model(job.features) if job.features else None
-    like = Spec.of(lender) if lender else None
+    like = CellModelSpec.of(lender) if lender else None
     if like and like.task == "gan":
         raise InputError("--features takes a model from `train autoencoder`")
     usual = 64 if job.task == "novelty" or (job.task == "gan" and job.where == "cuda") else 32
@@ -83,7 +84,7 @@ def _check(job: Training) -> None:
         raise InputError("--size is 32, 64 or 128, --code from 2 to 512, and --side from 8 to 4096")
 
 
-def _make_network(job: Training, spec: Spec, crops: np.ndarray) -> tuple[Spec, dict[str, bytes], int]:
+def _make_network(job: Training, spec: CellModelSpec, crops: np.ndarray) -> tuple[CellModelSpec, dict[str, bytes], int]:
     width = 128 if job.where == "cuda" else 64
     kinds: dict[str, dict] = {
         "novelty": {"kind": "pretrained"},

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from phenostream.annotations.folders import usual_channels
-from phenostream.images.field import COLOURS, Channel, Field, channel_name
+from phenostream.data.channels import COLOURS, Channel, channel_name
+from phenostream.data.field import Field
+from phenostream.files.annotations.folders import usual_channels
 
 
 def model_channels(fields: list[Field]) -> list[str]:

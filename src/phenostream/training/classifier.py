@@ -13,28 +13,30 @@ from typing import Any
 import numpy as np
 import torch
 
-from phenostream.annotations.folders import Specimen, read_picture, read_specimens
-from phenostream.classification import fitting
-from phenostream.classification.calibration import fit_rules
-from phenostream.classification.classifier import HEAD
-from phenostream.classification.figures import judge
-from phenostream.classification.head import Head
-from phenostream.classification.measured import measure_crop, renamed_features, select_features
-from phenostream.classification.spec import Spec
-from phenostream.classification.verdict import INCONCLUSIVE, Evidence
-from phenostream.errors import InputError
-from phenostream.evaluation.fit import check_pictures_fit
-from phenostream.images.field import Field, nuclei_channel
-from phenostream.images.sheets import spelling
+from phenostream.data.channels import nuclei_channel
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.files.annotations.folders import Specimen, read_picture, read_specimens
+from phenostream.files.sheets.records import spelling
+from phenostream.models.backends import open_network
 from phenostream.models.batching import Batcher
 from phenostream.models.bundle import Model
-from phenostream.models.runtime import NETWORK, WEIGHTS, open_network
-from phenostream.networks import patches as networks
-from phenostream.networks.backend import TorchNetwork
+from phenostream.models.network import NETWORK, WEIGHTS
+from phenostream.models.networks import patches as networks
+from phenostream.models.networks.backend import TorchNetwork
+from phenostream.stages.classification import fitting
+from phenostream.stages.classification.calibration import fit_rules
+from phenostream.stages.classification.classifier import HEAD
+from phenostream.stages.classification.figures import judge
+from phenostream.stages.classification.head import Head
+from phenostream.stages.classification.measured import measure_crop, renamed_features, select_features
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.classification.verdict import INCONCLUSIVE, Evidence
+from phenostream.stages.tiling.patches import PATCH, cut_patches
 from phenostream.stats.distances import evenly
-from phenostream.tiling.patches import PATCH, cut_patches
 from phenostream.training import export, paper
 from phenostream.training.channels import model_channels
+from phenostream.training.evaluation.fit import check_pictures_fit
 from phenostream.training.job import Job
 
 RECIPES = ("dino", "paper", "svm")
@@ -109,7 +111,7 @@ def train(job: Training) -> Model:
     return spec.to_model(files | {HEAD: head.to_bytes()})
 
 
-def _check_classes(spec: Spec, label: np.ndarray, group: np.ndarray, cause: str) -> None:
+def _check_classes(spec: ClassifierSpec, label: np.ndarray, group: np.ndarray, cause: str) -> None:
     for kind, name in enumerate(spec.classes):
         if len(set(group[label == kind])) < 2:
             raise InputError(f"the class {name} needs at least two usable specimens, of different groups{cause}")
@@ -121,7 +123,7 @@ def _with_plain_weights(head: Head, weights: np.ndarray, bias: np.ndarray) -> He
     return replace(head, weights=weights * spread[:, None], bias=bias + head.mean @ weights)
 
 
-def _plan(job: Training, specimens: list[Specimen]) -> Spec:
+def _plan(job: Training, specimens: list[Specimen]) -> ClassifierSpec:
     classes = sorted({each.label for each in specimens})
     if len(classes) < 2 or INCONCLUSIVE in map(spelling, classes):
         raise InputError(f"{job.data} needs a folder for each of at least two classes, none called {INCONCLUSIVE}")
@@ -139,7 +141,7 @@ def _plan(job: Training, specimens: list[Specimen]) -> Spec:
         nuclei_channel(next(f for f in fields if len(f.channels) == len(channels)).channels, job.nuclei)
         if side > patch:
             raise InputError("--recipe svm takes crops of single cells")
-    return Spec(
+    return ClassifierSpec(
         job.recipe,
         classes,
         channels,
@@ -152,7 +154,7 @@ def _plan(job: Training, specimens: list[Specimen]) -> Spec:
     )
 
 
-def _validation_specimens(job: Training, spec: Spec, taught: list[Specimen]) -> list[Specimen]:
+def _validation_specimens(job: Training, spec: ClassifierSpec, taught: list[Specimen]) -> list[Specimen]:
     if not job.val:
         return []
     specimens = read_specimens(job.val, job.groups)
@@ -168,7 +170,9 @@ Describe = Callable[[Path], tuple[np.ndarray, np.ndarray]]
 """From a picture to a row and a focus for each of its usable patches."""
 
 
-def _describer(job: Training, spec: Spec, specimens: list[Specimen]) -> tuple[Spec, dict[str, bytes], Describe]:
+def _describer(
+    job: Training, spec: ClassifierSpec, specimens: list[Specimen]
+) -> tuple[ClassifierSpec, dict[str, bytes], Describe]:
     files: dict[str, bytes] = {}
     embed: Any = None
     if job.recipe == "dino":
@@ -202,7 +206,7 @@ def _describer(job: Training, spec: Spec, specimens: list[Specimen]) -> tuple[Sp
     return spec, files, describe
 
 
-def _feature_names(field: Field, spec: Spec) -> list[str]:
+def _feature_names(field: Field, spec: ClassifierSpec) -> list[str]:
     """Of a crop that has the model's channels and no others, under the model's names for them."""
     if len(field.channels) != len(spec.channels):
         raise InputError(field.mismatch(spec.channels))
@@ -210,7 +214,9 @@ def _feature_names(field: Field, spec: Spec) -> list[str]:
     return renamed_features(measure_crop(field, spec.nuclei)[0], renamed)
 
 
-def _gather(job: Training, spec: Spec, specimens: list[Specimen], describe: Describe, problems: list[str]) -> Gathered:
+def _gather(
+    job: Training, spec: ClassifierSpec, specimens: list[Specimen], describe: Describe, problems: list[str]
+) -> Gathered:
     """Classes and specimens take turns, so that each has its share if the time runs out."""
     by_class = [
         [(i, each) for i, each in enumerate(specimens) if spelling(each.label) == spelling(c)] for c in spec.classes

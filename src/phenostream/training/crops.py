@@ -6,9 +6,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from phenostream.detection.grouping import LAYERS, STRIDE
-from phenostream.detection.objects import Mask, Objects, box_overlap
-from phenostream.detection.spec import Spec
+from phenostream.data.boxes import box_overlap
+from phenostream.data.masks import Mask
+from phenostream.data.objects import Objects
+from phenostream.models.maps import LAYERS, STRIDE
+from phenostream.stages.detection.spec import DetectorSpec
 
 CORE = 0.55
 """An object that has only a box is taught in this central part of it."""
@@ -50,7 +52,7 @@ class Target:
 
 
 class Cropper:
-    def __init__(self, spec: Spec, pictures: list[Picture], rng: np.random.Generator) -> None:
+    def __init__(self, spec: DetectorSpec, pictures: list[Picture], rng: np.random.Generator) -> None:
         self._spec, self._rng = spec, rng
         self.side = int(np.clip(-(-1.5 * spec.longest // 32) * 32, 128, 384))
         totals = np.bincount(np.concatenate([each.objects.classes for each in pictures]), minlength=len(spec.classes))

@@ -12,23 +12,25 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from phenostream.annotations import Dataset, Example, read_dataset
-from phenostream.annotations.formats import UNNAMED
-from phenostream.detection import grouping
-from phenostream.detection.detector import Detector
-from phenostream.detection.presets import read_scheme, with_roles
-from phenostream.detection.spec import Spec, class_key
-from phenostream.errors import InputError
-from phenostream.evaluation import scores
-from phenostream.evaluation.matching import Scene
-from phenostream.evaluation.scenes import look_at
+from phenostream.data.errors import InputError
+from phenostream.data.objects import class_key
+from phenostream.files.annotations import Dataset, Example, read_dataset
+from phenostream.files.annotations.formats import UNNAMED
+from phenostream.models.backends import open_network
 from phenostream.models.bundle import Model, read_model
-from phenostream.models.runtime import NETWORK, WEIGHTS, open_network
-from phenostream.networks.backbones import RESNET
-from phenostream.networks.detector import WIDTHS, Network, load_pretrained
+from phenostream.models.maps import LAYERS
+from phenostream.models.network import NETWORK, WEIGHTS
+from phenostream.models.networks.backbones import RESNET
+from phenostream.models.networks.detector import WIDTHS, Network, load_pretrained
+from phenostream.stages.detection.detector import Detector
+from phenostream.stages.detection.presets import read_scheme, with_roles
+from phenostream.stages.detection.spec import DetectorSpec
 from phenostream.training import export, schedules
 from phenostream.training.channels import further_channels
 from phenostream.training.crops import Cropper
+from phenostream.training.evaluation import scores
+from phenostream.training.evaluation.matching import Scene
+from phenostream.training.evaluation.scenes import look_at
 from phenostream.training.job import Job
 from phenostream.training.loop import Checkpoint, Lesson
 from phenostream.training.plan import load_pictures, plan_detector
@@ -105,7 +107,7 @@ def _split(
     if len(named := scheme.get("classes", ())) == 1 and data.classes == [UNNAMED]:
         data = data.with_classes(list(named))
     if earlier:
-        data = data.with_classes(Spec.of(earlier).classes)
+        data = data.with_classes(DetectorSpec.of(earlier).classes)
     if job.val:
         held_out = read_dataset(job.val, job.axes).with_classes(data.classes)
         if len(held_out.classes) > len(data.classes):
@@ -121,11 +123,11 @@ def _split(
     return replace(data, examples=kept), Dataset(data.classes, held)
 
 
-def _planes(spec: Spec) -> int:
+def _planes(spec: DetectorSpec) -> int:
     return len(spec.channels) * (1 + spec.with_brightness)
 
 
-def _start(job: Training, earlier: Model | None, data: Dataset) -> tuple[Spec, Network]:
+def _start(job: Training, earlier: Model | None, data: Dataset) -> tuple[DetectorSpec, Network]:
     spec = plan_detector(data, job.detail)
     if not earlier:
         width = WIDTHS[job.wide]
@@ -134,7 +136,7 @@ def _start(job: Training, earlier: Model | None, data: Dataset) -> tuple[Spec, N
         network.expect_size(spec.object_size)
         return replace(spec, network={"backbone": RESNET, "width": width}), network
 
-    before = Spec.of(earlier)
+    before = DetectorSpec.of(earlier)
     if before.family != spec.family:
         raise InputError(f"--init {job.init}: an imported model cannot be trained further")
     # The new images are brought to the size of object that the weights know.
@@ -152,8 +154,8 @@ def _start(job: Training, earlier: Model | None, data: Dataset) -> tuple[Spec, N
     weights = safetensors.torch.load(earlier.files[WEIGHTS])
     for name in ("head.weight", "head.bias"):  # New classes come after the old ones.
         old, weights[name] = weights[name], network.state_dict()[name].clone()
-        known = old.view(grouping.LAYERS, -1)
-        weights[name].view(grouping.LAYERS, -1)[:, : known.shape[1]] = known
+        known = old.view(LAYERS, -1)
+        weights[name].view(LAYERS, -1)[:, : known.shape[1]] = known
     network.load_state_dict(weights)
     return spec, network
 
@@ -184,7 +186,7 @@ def _difficulty(detector: Detector, examples: list[Example]) -> np.ndarray:
 
 
 def _time_for_validation(
-    spec: Spec, network: Network, examples: list[Example], deadline: float, threads: int
+    spec: DetectorSpec, network: Network, examples: list[Example], deadline: float, threads: int
 ) -> tuple[list[Example], float]:
     """The images to validate on, and the seconds that exporting and validating twice will take."""
     began = time.monotonic()
@@ -200,8 +202,8 @@ def _time_for_validation(
 
 
 def _validate(
-    spec: Spec, network: Network, samples: Iterable[np.ndarray], examples: list[Example], threads: int
-) -> tuple[bytes, Spec]:
+    spec: DetectorSpec, network: Network, samples: Iterable[np.ndarray], examples: list[Example], threads: int
+) -> tuple[bytes, DetectorSpec]:
     def measure(graph: bytes) -> tuple[list[Scene], np.ndarray]:
         scenes = _scenes(Detector(spec, open_network(graph, threads)), examples)
         return scenes, np.array([scores.mean_ap(scenes), scores.mean_ap(scenes, scores.IOUS)])

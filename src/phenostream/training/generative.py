@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phenostream.networks import gan
-from phenostream.networks.cells import Autoencoder, Inverter, radial_profiles
+from phenostream.models.networks import gan
+from phenostream.models.networks.cells import Autoencoder, Inverter, radial_profiles
 from phenostream.training.job import Job
 
 MOST_EPOCHS = 400

@@ -10,7 +10,7 @@ import cv2
 import torch
 from filelock import FileLock, Timeout
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model, check_replaceable
 
 

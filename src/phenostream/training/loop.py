@@ -10,7 +10,7 @@ import safetensors
 import safetensors.torch
 import torch
 
-from phenostream.networks.detector import Network
+from phenostream.models.networks.detector import Network
 from phenostream.training import schedules
 from phenostream.training.crops import Cropper, Picture
 from phenostream.training.loss import detection_loss

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from phenostream.detection.grouping import CLASSES, LAYERS, OBJECT, QUALITY, REACH, SIDES, STRIDE
+from phenostream.models.maps import CLASSES, LAYERS, OBJECT, QUALITY, REACH, SIDES, STRIDE
 
 
 def detection_loss(output: Tensor, cover: Tensor, weight: Tensor, boxes: Tensor, classes: Tensor) -> Tensor:

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phenostream.detection.presets import CANDESCENCE, read_scheme, with_roles
-from phenostream.detection.spec import Spec
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
-from phenostream.models.runtime import NETWORK
+from phenostream.models.network import NETWORK
+from phenostream.stages.detection.presets import CANDESCENCE, read_scheme, with_roles
+from phenostream.stages.detection.spec import DetectorSpec
 from phenostream.training.export import to_onnx
 
 STRIDES = (8, 16, 32, 64, 128)
@@ -163,7 +163,7 @@ def import_checkpoint(path: Path, classes: str | None) -> Model:
         "std": numbers("std", [1, 1, 1]),
         "rgb": setting("(?:bgr_)?to_rgb", "False") == "True",
     }
-    spec = Spec(
+    spec = DetectorSpec(
         names,
         ["Red", "Green", "Blue"],
         family="mmdet-fcos",

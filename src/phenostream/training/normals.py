@@ -8,18 +8,19 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from phenostream.annotations.folders import list_pictures
-from phenostream.anomaly.finding import LARGEST_CELL, find_cells
-from phenostream.anomaly.model import Spec, fingerprint
-from phenostream.errors import InputError
-from phenostream.images.discovery import discover
-from phenostream.images.field import Field
-from phenostream.images.platemap import read_platemap
-from phenostream.images.plates import lay_out, match_plates
-from phenostream.images.sources import FieldSource, Part, read_field
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.sources import FieldSource, Part
+from phenostream.files.annotations.folders import list_pictures
+from phenostream.files.discovery import discover
+from phenostream.files.fields import read_field
+from phenostream.files.sheets.platemap import read_platemap
+from phenostream.files.sheets.plates import lay_out, match_plates
 from phenostream.models.bundle import Model, built_in, read_model
+from phenostream.stages.anomaly.finding import LARGEST_CELL, find_cells
+from phenostream.stages.anomaly.model import CellModelSpec, fingerprint
+from phenostream.stages.tiling.crops import cut_crops, upright, whole_crop
 from phenostream.stats.distances import evenly
-from phenostream.tiling.crops import cut_crops, upright, whole_crop
 from phenostream.training.channels import model_channels
 from phenostream.training.job import Job
 
@@ -93,7 +94,9 @@ def _fields(job: Source, root: Path, sources: list[FieldSource], detector: Model
         job.progress(f"Not used: {error}", 0, 0)
 
 
-def gather(job: Source, task: str, size: int, like: Spec | None, rng: np.random.Generator) -> tuple[Spec, Cells]:
+def gather(
+    job: Source, task: str, size: int, like: CellModelSpec | None, rng: np.random.Generator
+) -> tuple[CellModelSpec, Cells]:
     """`like` is a model whose crops these must match."""
     detector = read_model(job.detector) if job.detector else built_in("nuclei") if job.platemap else None
     root, sources = _sources(job)
@@ -105,7 +108,7 @@ def gather(job: Source, task: str, size: int, like: Spec | None, rng: np.random.
         raise InputError(f"{job.data}: no cells were found")
     sizes = [field.pixel_size_um for _, field, _ in first if field.pixel_size_um]
     folders = {PurePosixPath(each.file).parts[0] for each in sources if "/" in each.file}
-    spec = Spec(
+    spec = CellModelSpec(
         task,
         like.channels if like else model_channels([field for _, field, _ in first]),
         like.side if like else job.side or round(float(np.median(lengths)) * (_CROP if detector else 1)),

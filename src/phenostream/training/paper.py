@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phenostream.classification.fitting import Lessons, assign_folds
-from phenostream.classification.spec import Spec
-from phenostream.errors import InputError
-from phenostream.models.runtime import NETWORK, WEIGHTS
-from phenostream.networks.patches import Vgg
+from phenostream.data.errors import InputError
+from phenostream.models.network import NETWORK, WEIGHTS
+from phenostream.models.networks.patches import Vgg
+from phenostream.stages.classification.fitting import Lessons, assign_folds
+from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.training import export
 from phenostream.training.job import Job
 
@@ -22,7 +22,7 @@ MOST_EPOCHS = 10
 
 
 def teach(
-    job: Job, spec: Spec, lessons: Lessons, rng: np.random.Generator
+    job: Job, spec: ClassifierSpec, lessons: Lessons, rng: np.random.Generator
 ) -> tuple[Lessons, dict[str, bytes], tuple[np.ndarray, np.ndarray]]:
     """`lessons` holds pixels, and comes back with embeddings. Also gives the model's files, and its output layer."""
     if lessons.fitted.all():
@@ -74,7 +74,7 @@ def teach(
     return replace(lessons, embeddings=embeddings), files, weights
 
 
-def patches_in(seconds: float, spec: Spec, device: str) -> int:
+def patches_in(seconds: float, spec: ClassifierSpec, device: str) -> int:
     """How many patches leave time for the two passes over them all, and for as long again to learn."""
     network = Vgg(len(spec.channels), spec.is_colour).to(device)
     trial = torch.rand(BATCH if device == "cuda" else 2, len(spec.channels), spec.size, spec.size, device=device)

@@ -6,11 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from phenostream.annotations import Dataset, Example
-from phenostream.detection.objects import Objects
-from phenostream.detection.spec import Spec
-from phenostream.errors import InputError
-from phenostream.tiling.levels import measure_levels, network_input
+from phenostream.data.errors import InputError
+from phenostream.data.objects import Objects
+from phenostream.files.annotations import Dataset, Example
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.tiling.levels import measure_levels, network_input
 from phenostream.training.channels import model_channels
 from phenostream.training.crops import Picture
 
@@ -21,7 +21,7 @@ MOST_BYTES = 8 * 2**30
 """Of training images at the network's scale."""
 
 
-def plan_detector(data: Dataset, detail: float = 1) -> Spec:
+def plan_detector(data: Dataset, detail: float = 1) -> DetectorSpec:
     objects = Objects.joined([example.objects for example in data.examples])
     masks = sum(mask is not None for mask in objects.masks) >= len(objects) / 10
     fields = []
@@ -31,7 +31,7 @@ def plan_detector(data: Dataset, detail: float = 1) -> Spec:
     fields = fields or [data.examples[-1].read()]
     channels = model_channels(fields)
     contrast = float(np.median([measure_levels(field.pixels, False).contrast for field in fields]))
-    spec = Spec(data.classes, channels, masks=masks, contrast=round(contrast, 1))
+    spec = DetectorSpec(data.classes, channels, masks=masks, contrast=round(contrast, 1))
 
     scales, fills = [], [1.0]
     for kind in np.unique(objects.classes):
@@ -58,13 +58,13 @@ def _width(mask: np.ndarray) -> float:
     return 4 * float(cv2.distanceTransform(padded, cv2.DIST_L2, 5)[padded > 0].mean() - 0.5)
 
 
-def _scale(spec: Spec, example: Example, pixel_size_um: float | None) -> float:
+def _scale(spec: DetectorSpec, example: Example, pixel_size_um: float | None) -> float:
     if spec.finds_its_scale and len(example.objects) >= 3:
         return float(np.clip(spec.object_size / np.median(example.objects.sizes), spec.scale / 8, 4))
     return spec.scale * (pixel_size_um / spec.pixel_size_um if pixel_size_um and spec.pixel_size_um else 1)
 
 
-def load_pictures(spec: Spec, examples: list[Example], problems: list[str]) -> list[Picture]:
+def load_pictures(spec: DetectorSpec, examples: list[Example], problems: list[str]) -> list[Picture]:
     pictures, size = [], 0
     for example in examples:
         try:

@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from phenostream.errors import InputError
-from phenostream.images.sheets import read_records
-from phenostream.networks.detector import Network
+from phenostream.data.errors import InputError
+from phenostream.files.sheets.records import read_records
+from phenostream.models.networks.detector import Network
 from phenostream.training.crops import Picture
 
 GRADES = 6

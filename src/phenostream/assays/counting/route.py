@@ -4,19 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenostream import archive
 from phenostream.assays import Recipe, Step
-from phenostream.detection.detector import load_detector
-from phenostream.detection.objects import Objects, box_area, link_parts
-from phenostream.detection.spec import Spec
-from phenostream.errors import InputError
-from phenostream.images.field import Field
-from phenostream.images.masks import mask_file
-from phenostream.images.sources import check_axes
-from phenostream.records import Outcome, Stored
+from phenostream.data import archive
+from phenostream.data.boxes import box_area
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.masks import mask_file
+from phenostream.data.objects import Objects, link_parts
+from phenostream.data.records import Outcome, Stored
+from phenostream.files.fields import check_axes
 from phenostream.report import overlays
-from phenostream.tiling.levels import Levels, measure_levels
-from phenostream.tiling.quality import saturation, unevenness
+from phenostream.stages.detection.detector import load_detector
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.tiling.levels import Levels, measure_levels
+from phenostream.stages.tiling.quality import saturation, unevenness
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Found(Stored):
 
 
 def level(field: Field, recipe: Recipe) -> Levelled:
-    spec = Spec.of(recipe.models["model"])
+    spec = DetectorSpec.of(recipe.models["model"])
     pixels = spec.pixels_of(field)
     size = recipe.settings.pixel_size or field.pixel_size_um
     return Levelled(pixels, measure_levels(pixels, spec.is_colour), size, field.planes)

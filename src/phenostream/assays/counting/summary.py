@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenostream import results
 from phenostream.assays import Job, Progress
 from phenostream.assays.counting.route import Found
-from phenostream.assays.samples import Assignment, Sample, assign_samples
-from phenostream.detection.spec import Spec
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files import results
+from phenostream.files.sheets.samples import Assignment, Sample, assign_samples
 from phenostream.report import overlays, static
+from phenostream.stages.detection.spec import DetectorSpec
 
 MOST_PICTURES = 200
 _SCHEMA = {
@@ -47,7 +47,7 @@ class Tally:
 @dataclass(frozen=True)
 class Summary:
     job: Job
-    spec: Spec
+    spec: DetectorSpec
     tallies: list[Tally]
     """Of every field, failed ones too."""
     load: Callable[[str], Found]
@@ -60,7 +60,7 @@ class Summary:
     ) -> "Summary":
         """Writes the objects, the masks and the COCO file, one field at a time."""
         assignment = assign_samples({record.source.file: record.source.file for record in records}, job.sheet)
-        summary = cls(job, Spec.of(job.recipe.models["model"]), [], load, folder, assignment)
+        summary = cls(job, DetectorSpec.of(job.recipe.models["model"]), [], load, folder, assignment)
         records = sorted(records, key=lambda record: record.source.field)
         with (
             results.ObjectFile(folder, _SCHEMA) as objects,
@@ -142,7 +142,7 @@ class Summary:
         return ", ".join(f"{n} {name}" for name, n in zip(self.spec.classes, tally.everything, strict=True) if n)
 
 
-def _object_columns(tally: Tally, found: Found, spec: Spec) -> list[Any]:
+def _object_columns(tally: Tally, found: Found, spec: DetectorSpec) -> list[Any]:
     source, count = tally.record.source, len(found.boxes)
     micron = found.outcome.pixel_size_um or np.nan
     sizes = (found.area * micron**2, *((found.boxes[:, 2:] - found.boxes[:, :2]).T * micron))
@@ -162,7 +162,7 @@ def _object_columns(tally: Tally, found: Found, spec: Spec) -> list[Any]:
 
 
 class _CocoWriter:
-    def __init__(self, file: IO[str], spec: Spec, records: list[Record]) -> None:
+    def __init__(self, file: IO[str], spec: DetectorSpec, records: list[Record]) -> None:
         self._file, self._count = file, 0
         start = {
             "info": {"description": "Model-labelled by Phenostream"},

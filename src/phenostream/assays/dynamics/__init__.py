@@ -1,8 +1,9 @@
 """The `dynamics` assay: tracks of unlabelled cells, when they spread, and what that says of the sample."""
 
-from phenostream.assays import Assay, Step, on_demand, samples
+from phenostream.assays import Assay, Step, on_demand
 from phenostream.assays.dynamics import plan, route
-from phenostream.images.field import Field
+from phenostream.data.field import Field
+from phenostream.files.sheets import samples
 
 ASSAY = Assay(
     name="dynamics",

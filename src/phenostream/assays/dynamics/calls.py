@@ -9,10 +9,10 @@ import pandas as pd
 
 from phenostream.assays.dynamics import states
 from phenostream.assays.dynamics.tracked import Tracked
-from phenostream.classification.verdict import INCONCLUSIVE
-from phenostream.novelty import Novelty, Scorer
+from phenostream.stages.classification.verdict import INCONCLUSIVE
+from phenostream.stages.novelty import Novelty, Scorer
+from phenostream.stages.tracking import tracks
 from phenostream.stats.votes import NaiveBayes, Vote, vote
-from phenostream.tracking import tracks
 
 INFECTED = "infected"
 VOTE_COLUMNS = ["sample", "by", "best", "votes", "share", "low", "high", "type_2_error", "call"]

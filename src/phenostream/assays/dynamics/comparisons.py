@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.dynamics.calls import Behaviour
+from phenostream.stages.tracking import tracks
 from phenostream.stats.blocks import quade
 from phenostream.stats.effects import common_language, hedges_g, paired_hedges_g, shift_function
-from phenostream.tracking import tracks
 
 COLUMNS = [
     *("measure", "condition", "other", "donors", "quade_f", "quade_p_value", "p_value", "holm_p_value"),

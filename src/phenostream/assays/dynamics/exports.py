@@ -10,13 +10,13 @@ import pandas as pd
 import tifffile
 from PIL import Image
 
-from phenostream import results
 from phenostream.assays.dynamics.calls import Behaviour
 from phenostream.assays.dynamics.tracked import Load
-from phenostream.images.masks import mask_file
+from phenostream.data.masks import mask_file
+from phenostream.files import results
+from phenostream.models.cores import usable_cores
 from phenostream.report import overlays
 from phenostream.stats.distances import evenly
-from phenostream.workers import usable_cores
 
 STATES = {"not spreading": "#00b4f0", "spreading": "#ff9500", "not judged": "#e0409a"}
 _PALETTE = np.array([list(bytes.fromhex(code[1:]))[::-1] for code in STATES.values()], np.uint8)

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from phenostream.images.names import natural
-from phenostream.images.sources import FieldSource
+from phenostream.data.sources import FieldSource
+from phenostream.files.instruments.names import natural
 
 Movie = dict[int, FieldSource]
 """By frame number, from 0. A number that is left out is a frame that is missing."""

@@ -6,24 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
-from phenostream.assays import Recipe, samples
+from phenostream.assays import Recipe
 from phenostream.assays.dynamics import route
 from phenostream.assays.dynamics.movies import first_files, group_movies, is_tangled
 from phenostream.assays.dynamics.saved import Saved
-from phenostream.detection.detector import load_detector
-from phenostream.detection.spec import Spec
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory
-from phenostream.images.field import Field
-from phenostream.images.sources import FieldSource, read_field
-from phenostream.tiling.levels import measure_levels
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Inventory
+from phenostream.files.fields import read_field
+from phenostream.files.sheets import samples
+from phenostream.stages.detection.detector import load_detector
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.tiling.levels import measure_levels
 
 _LOOKS = 5
 
 
 def check(recipe: Recipe, sheet: samples.Sheet) -> None:
     recipe.expect_roles(None, "model", "classifier")
-    spec = Spec.of(route.model_of(recipe))
+    spec = DetectorSpec.of(route.model_of(recipe))
     if not spec.masks or len(spec.channels) > 1:
         raise InputError("--model must be a detector of one channel, trained with masks")
     if "classifier" in recipe.models:

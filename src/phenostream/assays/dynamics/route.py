@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from phenostream import archive
 from phenostream.assays import Recipe
-from phenostream.detection.detector import load_detector
-from phenostream.detection.objects import Mask
-from phenostream.detection.spec import Spec
-from phenostream.errors import InputError
-from phenostream.images.field import COLOURS, Field, named_channel
-from phenostream.images.masks import mask_file
-from phenostream.images.sources import check_axes
+from phenostream.data import archive
+from phenostream.data.channels import COLOURS, named_channel
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.masks import Mask, mask_file
+from phenostream.data.records import Outcome, Stored
+from phenostream.files.fields import check_axes
 from phenostream.models.bundle import Model, built_in
-from phenostream.records import Outcome, Stored
 from phenostream.report import overlays
-from phenostream.tiling.levels import measure_levels
-from phenostream.tracking.roughness import roughness
+from phenostream.stages.detection.detector import load_detector
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.tiling.levels import measure_levels
+from phenostream.stages.tracking.roughness import roughness
 
 SHOWN_AT = 512
 _CONTACT = 0.12
@@ -78,7 +78,7 @@ def admit(field: Field, recipe: Recipe) -> Field:
         return Field(
             field.pixels.mean(0, np.float32)[None], field.channels[:1], micron, field.planes, interval_s=interval
         )
-    spec = Spec.of(model_of(recipe))
+    spec = DetectorSpec.of(model_of(recipe))
     models_own = None if settings.channel else field.places_of(spec.channels)
     index = models_own[0] if models_own else named_channel(field.channels, settings.channel, "transmitted light")
     pixels, channels = spec.pixels_in(field, index), field.channels[index : index + 1]

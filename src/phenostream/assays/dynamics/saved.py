@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.models.manifest import Manifest
 from phenostream.stats.votes import NaiveBayes

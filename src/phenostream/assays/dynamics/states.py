@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.dynamics.tracked import DESCRIPTORS, Tracked
-from phenostream.novelty import Novelty, Scorer, simca
+from phenostream.stages.novelty import Novelty, Scorer, simca
 from phenostream.stats.distances import evenly
 
 ALPHA = 0.01

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenostream import results
 from phenostream.assays import Job, Progress
 from phenostream.assays.dynamics import calls, comparisons, states
 from phenostream.assays.dynamics.calls import Behaviour, Call
@@ -20,10 +19,11 @@ from phenostream.assays.dynamics.page import write_report
 from phenostream.assays.dynamics.route import model_of
 from phenostream.assays.dynamics.saved import SCORER, Saved
 from phenostream.assays.dynamics.tracked import BOX, GRADIENTS, Load, Tracked, track_movie
-from phenostream.assays.samples import Sample, assign_samples
-from phenostream.classification.verdict import INCONCLUSIVE
-from phenostream.novelty import Novelty, Scorer
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files import results
+from phenostream.files.sheets.samples import Sample, assign_samples
+from phenostream.stages.classification.verdict import INCONCLUSIVE
+from phenostream.stages.novelty import Novelty, Scorer
 from phenostream.stats.votes import NaiveBayes
 
 MOST_ANIMATED, MOST_FRAMES_SHOWN = 30, 720

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.dynamics.route import Frame
-from phenostream.assays.samples import Sample
-from phenostream.records import Record
-from phenostream.tracking import tracks
-from phenostream.tracking.linking import link_tracks
-from phenostream.tracking.roughness import PERCENTILES
-from phenostream.tracking.steadying import steadied
+from phenostream.data.records import Record
+from phenostream.files.sheets.samples import Sample
+from phenostream.stages.tracking import tracks
+from phenostream.stages.tracking.linking import link_tracks
+from phenostream.stages.tracking.roughness import PERCENTILES
+from phenostream.stages.tracking.steadying import steadied
 
 GRADIENTS = [f"gradient_{percentile}" for percentile in PERCENTILES]
 DESCRIPTORS = ["area", *GRADIENTS]

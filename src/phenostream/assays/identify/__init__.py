@@ -3,16 +3,16 @@
 from phenostream.assays import Assay, Recipe, Step, on_demand
 from phenostream.assays.fit import check_some_fit
 from phenostream.assays.identify import route
-from phenostream.classification.spec import Spec
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory
-from phenostream.images.field import Field
-from phenostream.images.sources import FieldSource
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Inventory
+from phenostream.stages.classification.spec import ClassifierSpec
 
 
 def check(recipe: Recipe, sheet: None) -> None:
     recipe.expect_roles("model")
-    if recipe.models and Spec.of(recipe.models["model"]).features:
+    if recipe.models and ClassifierSpec.of(recipe.models["model"]).features:
         raise InputError("this model classifies measured cells; give it to `screen --classifier`")
 
 
@@ -20,7 +20,7 @@ def plan(found: Inventory, recipe: Recipe, sheet: None, whole: bool) -> tuple[li
     """Stops the run if the images are named for other stains. Any other misfit is one specimen's `inconclusive`."""
 
     def admit(field: Field) -> None:
-        wanted = Spec.of(recipe.models["model"]).channels
+        wanted = ClassifierSpec.of(recipe.models["model"]).channels
         if field.names_differ(wanted):
             raise InputError(field.mismatch(wanted))
 

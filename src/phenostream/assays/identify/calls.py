@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from phenostream.assays.identify.route import Votes
-from phenostream.classification.spec import Spec
-from phenostream.classification.verdict import CALLED, INCONCLUSIVE, TOO_FEW, Evidence, Rules, Verdict
 from phenostream.report import overlays
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.classification.verdict import CALLED, INCONCLUSIVE, TOO_FEW, Evidence, Rules, Verdict
 
 STATES = {"unfamiliar": "#000000", "unread": "#ffffff", "blank": "#8a8f99"}
 
@@ -23,7 +23,7 @@ class Call:
     reason: str
 
 
-def call_specimen(spec: Spec, pictures: list[Votes]) -> Call:
+def call_specimen(spec: ClassifierSpec, pictures: list[Votes]) -> Call:
     """Every picture has the weight of the patches that were read in it."""
     rules = Rules(**spec.rules)
     evidence = Evidence.joined([Evidence(each.scores, each.strangeness, each.focus) for each in pictures])
@@ -41,7 +41,7 @@ def call_specimen(spec: Spec, pictures: list[Votes]) -> Call:
     )
 
 
-def patch_states(spec: Spec, votes: Votes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def patch_states(spec: ClassifierSpec, votes: Votes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each patch: `voted` or one of `STATES`; its class, or -1; and its confidence."""
     rules, read = Rules(**spec.rules), np.flatnonzero(~votes.blank)[: len(votes.scores)]
     states = np.where(votes.blank, "blank", "unread").astype(object)
@@ -56,7 +56,7 @@ def legend(classes: list[str]) -> dict[str, str]:
     return dict(zip(classes, overlays.colours(len(classes)), strict=True)) | STATES
 
 
-def draw_votes(spec: Spec, votes: Votes) -> bytes:
+def draw_votes(spec: ClassifierSpec, votes: Votes) -> bytes:
     """A JPEG. A patch that was read has a frame and a corner in its colour; the others are veiled."""
     image, colours = cv2.imdecode(votes.picture, cv2.IMREAD_COLOR), legend(spec.classes)
     scale = image.shape[1] / (votes.outcome.width or 1)

@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phenostream import archive
 from phenostream.assays import Recipe
-from phenostream.classification.classifier import load_classifier
-from phenostream.classification.spec import Spec
-from phenostream.classification.verdict import Evidence
-from phenostream.errors import InputError
-from phenostream.images.field import COLOURS, Field
-from phenostream.images.sources import check_axes
-from phenostream.records import Outcome, Stored
+from phenostream.data import archive
+from phenostream.data.channels import COLOURS
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.records import Outcome, Stored
+from phenostream.files.fields import check_axes
 from phenostream.report import overlays
-from phenostream.tiling.levels import measure_levels
-from phenostream.tiling.patches import Patches, cut_patches
+from phenostream.stages.classification.classifier import load_classifier
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.classification.verdict import Evidence
+from phenostream.stages.tiling.levels import measure_levels
+from phenostream.stages.tiling.patches import Patches, cut_patches
 
 _SIDE = 960
 _SAME_MAGNIFICATION = 1.3
@@ -56,12 +57,12 @@ class Votes(Evidence, Stored):
 
 
 def patch_sizes(recipe: Recipe) -> tuple[int, int]:
-    spec = Spec.of(recipe.models["model"])
+    spec = ClassifierSpec.of(recipe.models["model"])
     return spec.patch, spec.size
 
 
 def cut(field: Field, recipe: Recipe) -> Cut:
-    spec, (height, width) = Spec.of(recipe.models["model"]), field.shape
+    spec, (height, width) = ClassifierSpec.of(recipe.models["model"]), field.shape
     outcome = Outcome("ok", width=width, height=height, z_planes=field.planes, pixel_size_um=field.pixel_size_um)
     pixels, mismatch = field.taking(spec.channels), ""
     sizes = field.pixel_size_um or 0, spec.pixel_size_um or 0

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenostream import results
 from phenostream.assays import Job, Progress
 from phenostream.assays.identify import calls
 from phenostream.assays.identify.route import Votes
-from phenostream.classification.spec import Spec
-from phenostream.classification.verdict import INCONCLUSIVE
-from phenostream.novelty import Novelty
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files import results
 from phenostream.report import static
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.classification.verdict import INCONCLUSIVE
+from phenostream.stages.novelty import Novelty
 
 MOST_PICTURES = 400
 _SCHEMA = {
@@ -39,7 +39,10 @@ def _specimen(job: Job, record: Record) -> str:
 def summarise(
     job: Job, records: list[Record], load: Callable[[str], Votes], folder: Path, novelty: Novelty, progress: Progress
 ) -> None:
-    spec, records = Spec.of(job.recipe.models["model"]), sorted(records, key=lambda record: record.source.field)
+    spec, records = (
+        ClassifierSpec.of(job.recipe.models["model"]),
+        sorted(records, key=lambda record: record.source.field),
+    )
     specimens = defaultdict(list)
     for record in records:
         specimens[_specimen(job, record)].append(record)
@@ -85,7 +88,7 @@ def summarise(
     static.write_page(folder / "report.html", "identify", job.title, totals, job.notes, sections)
 
 
-def _gallery(spec: Spec, name: str, call: calls.Call, pictures: list) -> str:
+def _gallery(spec: ClassifierSpec, name: str, call: calls.Call, pictures: list) -> str:
     sure = f" ({call.confidence:.1%})" if call.call != INCONCLUSIVE else ""
     drawn = [("", PurePosixPath(source.file).name, calls.draw_votes(spec, votes)) for source, votes in pictures]
     several = any(len(votes.boxes) > 1 for _, votes in pictures)
@@ -96,7 +99,7 @@ def _gallery(spec: Spec, name: str, call: calls.Call, pictures: list) -> str:
     )
 
 
-def _validated(spec: Spec) -> str:
+def _validated(spec: ClassifierSpec) -> str:
     errors = spec.validation.get("errors")
     return (
         f"When the model was validated, {errors['wrong']} of {errors['calls']} calls were wrong: with 95% "

@@ -1,18 +1,19 @@
 """The `score` assay: how abnormal each cell is, and each sample against normal cells."""
 
-from phenostream.anomaly.model import Spec
-from phenostream.assays import Assay, Recipe, Step, on_demand, samples
+from phenostream.assays import Assay, Recipe, Step, on_demand
 from phenostream.assays.score import route
-from phenostream.detection import spec as detectors
-from phenostream.errors import InputError
-from phenostream.images.field import Field
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.files.sheets import samples
+from phenostream.stages.anomaly.model import CellModelSpec
+from phenostream.stages.detection.spec import DetectorSpec
 
 
 def check(recipe: Recipe, sheet: samples.Sheet) -> None:
     recipe.expect_roles("model", "detector")
     if "detector" in recipe.models:
-        detectors.Spec.of(recipe.models["detector"])
-    if "model" in recipe.models and Spec.of(recipe.models["model"]).task != "gan" and recipe.settings.refine:
+        DetectorSpec.of(recipe.models["detector"])
+    if "model" in recipe.models and CellModelSpec.of(recipe.models["model"]).task != "gan" and recipe.settings.refine:
         raise InputError("--refine needs a model from `train gan`")
 
 

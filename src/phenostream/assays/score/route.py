@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phenostream.anomaly.finding import LARGEST_CELL, detector_pixels, find_cells
-from phenostream.anomaly.model import Spec, fingerprint, load_cell_model
-from phenostream.assays import Recipe, samples
-from phenostream.detection import spec as detectors
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory
-from phenostream.images.field import Field
-from phenostream.images.sources import FieldSource, check_axes, read_field
-from phenostream.records import Outcome, Stored
-from phenostream.tiling.crops import cut_crops, upright, whole_crop
+from phenostream.assays import Recipe
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.records import Outcome, Stored
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Inventory
+from phenostream.files.fields import check_axes, read_field
+from phenostream.files.sheets import samples
+from phenostream.stages.anomaly.finding import LARGEST_CELL, detector_pixels, find_cells
+from phenostream.stages.anomaly.model import CellModelSpec, fingerprint, load_cell_model
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.tiling.crops import cut_crops, upright, whole_crop
 
 SHOWN = 8
 """Of each image, the strangest so many are kept for the report."""
@@ -58,10 +60,10 @@ class Scores(Crops):
 
 
 def admit(field: Field, recipe: Recipe) -> Field:
-    spec = Spec.of(recipe.models["model"])
+    spec = CellModelSpec.of(recipe.models["model"])
     spec.pixels_of(field)
     if "detector" in recipe.models:
-        detector_pixels(field, detectors.Spec.of(recipe.models["detector"]), recipe.settings.nuclei or spec.nuclei)
+        detector_pixels(field, DetectorSpec.of(recipe.models["detector"]), recipe.settings.nuclei or spec.nuclei)
     if "detector" not in {*recipe.models, *recipe.on_server} and max(field.shape) > max(LARGEST_CELL, 2 * spec.side):
         raise InputError("it is too large for one cell; give --detector")
     return field
@@ -87,7 +89,7 @@ def plan(
 
 
 def crop(field: Field, recipe: Recipe) -> Crops:
-    spec, (height, width) = Spec.of(recipe.models["model"]), field.shape
+    spec, (height, width) = CellModelSpec.of(recipe.models["model"]), field.shape
     pixels = spec.pixels_of(field)
     if "detector" in recipe.models:
         found, names = find_cells(field, recipe.models["detector"], recipe.settings.nuclei or spec.nuclei)

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenostream import results
-from phenostream.anomaly.model import CellModel, load_cell_model
 from phenostream.assays import Job, Progress
-from phenostream.assays.samples import Sample, assign_samples
 from phenostream.assays.score import comparisons
 from phenostream.assays.score.route import Scores
-from phenostream.novelty import Novelty
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files import results
+from phenostream.files.sheets.samples import Sample, assign_samples
 from phenostream.report import cell_pictures, charts, overlays, static
+from phenostream.stages.anomaly.model import CellModel, load_cell_model
+from phenostream.stages.novelty import Novelty
 from phenostream.stats.replicates import benjamini_hochberg
 
 MOST_SHOWN = 60

@@ -3,7 +3,7 @@
 from phenostream.assays import Assay, Step, on_demand
 from phenostream.assays.screen import plan, route
 from phenostream.assays.screen.settings import Settings
-from phenostream.tiling import TiledField
+from phenostream.stages.tiling import TiledField
 
 ASSAY = Assay(
     name="screen",

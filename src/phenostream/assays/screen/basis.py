@@ -12,7 +12,7 @@ from phenostream.assays.screen.population import Populations
 from phenostream.assays.screen.reference import Fit, Reference
 from phenostream.assays.screen.route import Measured
 from phenostream.assays.screen.settings import Settings
-from phenostream.novelty import fit_scorer
+from phenostream.stages.novelty import fit_scorer
 from phenostream.stats.proportions import wilson
 from phenostream.stats.replicates import Null
 

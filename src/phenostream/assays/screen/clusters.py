@@ -6,9 +6,9 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from phenostream.novelty import Scorer
-from phenostream.novelty.clusters import find_clusters
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.stages.novelty import Scorer
+from phenostream.stages.novelty.clusters import find_clusters
 from phenostream.stats.distances import evenly
 
 COLUMNS = ["cluster", "cells", "in_controls", "top_wells", "features"]

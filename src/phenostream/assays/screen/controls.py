@@ -10,8 +10,8 @@ import numpy as np
 from phenostream.assays.screen.measures import DENSITY, in_words, is_large, least_shift
 from phenostream.assays.screen.population import Populations
 from phenostream.assays.screen.reference import cross_fit
-from phenostream.novelty import Scorer, fit_scorer
-from phenostream.novelty.space import average_directions, column_quantiles
+from phenostream.stages.novelty import Scorer, fit_scorer
+from phenostream.stages.novelty.space import average_directions, column_quantiles
 from phenostream.stats.distances import evenly
 from phenostream.stats.proportions import wilson
 from phenostream.stats.replicates import robust_deviation, shortest_half

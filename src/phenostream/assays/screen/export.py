@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from phenostream.annotations.folders import GROUPS_FILE
-from phenostream.errors import InputError
-from phenostream.images.discovery import discover
-from phenostream.images.sources import read_field
-from phenostream.results import read_results, write_table
+from phenostream.data.errors import InputError
+from phenostream.files.annotations.folders import GROUPS_FILE
+from phenostream.files.discovery import discover
+from phenostream.files.fields import read_field
+from phenostream.files.results import read_results, write_table
+from phenostream.stages.tiling.crops import cut_crops
 from phenostream.stats.distances import evenly
-from phenostream.tiling.crops import cut_crops
 
 _SIDE = 3.2
 """In typical nuclei's diameters."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenostream.records import Outcome
+from phenostream.data.records import Outcome
 from phenostream.stats.replicates import robust_deviation
 
 _HAZE = 0.3

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from phenostream.anomaly.model import load_cell_model
 from phenostream.assays import Recipe
-from phenostream.classification.classifier import load_classifier
-from phenostream.classification.measured import profile
-from phenostream.detection import spec as detectors
-from phenostream.detection.stage import Cells
-from phenostream.errors import InputError
-from phenostream.images.field import Channel, Field, cell_channels, nuclei_channel
+from phenostream.data.channels import Channel, nuclei_channel
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field, cell_channels
 from phenostream.models.bundle import Model
-from phenostream.tiling import TiledField
-from phenostream.tiling.crops import cut_crops, upright
-from phenostream.tiling.patches import resized
+from phenostream.stages.anomaly.model import load_cell_model
+from phenostream.stages.classification.classifier import load_classifier
+from phenostream.stages.classification.measured import profile
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.detection.stage import Cells
+from phenostream.stages.tiling import TiledField
+from phenostream.stages.tiling.crops import cut_crops, upright
+from phenostream.stages.tiling.patches import resized
 
 CODE = "Cells_Code_"
 _AT_ONCE = 512
@@ -35,7 +36,7 @@ def check_channels(field: Field, recipe: Recipe) -> None:
             continue
         try:
             if role == "detector":
-                detectors.Spec.of(recipe.models[role]).pixels_in(field, nuclei)
+                DetectorSpec.of(recipe.models[role]).pixels_in(field, nuclei)
             else:
                 cell_channels(field, recipe.models[role].manifest["channels"], nuclei)
         except InputError as error:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.screen.plate import Load
-from phenostream.records import Record
+from phenostream.data.records import Record
 from phenostream.report import pictures
 
 CLUSTER_CELLS_SHOWN = 12

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from phenostream.detection import Cells
+from phenostream.stages.detection import Cells
+from phenostream.stages.tiling import TiledField
 from phenostream.stats.replicates import robust_deviation
-from phenostream.tiling import TiledField
 
 AREA = "nuclear_area"
 ELONGATION = "nuclear_elongation"

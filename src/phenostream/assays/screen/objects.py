@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from phenostream.assays.screen.route import Measured
-from phenostream.images.sources import FieldSource
+from phenostream.data.sources import FieldSource
 
 _ROW_GROUP = 32_768
 _PLACE = {

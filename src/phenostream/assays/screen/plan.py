@@ -5,22 +5,24 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 
-from phenostream.anomaly import model as normal_cells
 from phenostream.assays import Recipe
 from phenostream.assays.screen.extras import check_channels
 from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
 from phenostream.assays.screen.route import flat_field
 from phenostream.assays.screen.settings import Settings
-from phenostream.classification import spec as classifiers
-from phenostream.detection.spec import Spec
-from phenostream.errors import InputError
-from phenostream.images.discovery import Inventory
-from phenostream.images.field import Field, nuclei_channel
-from phenostream.images.platemap import Well, read_platemap
-from phenostream.images.plates import check_no_well_is_lost, lay_out, match_plates
-from phenostream.images.sources import FieldSource, read_field
-from phenostream.novelty import IN_PROCESS
-from phenostream.tiling.stage import check_flat_field
+from phenostream.data.channels import nuclei_channel
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.sources import FieldSource
+from phenostream.files.discovery import Inventory
+from phenostream.files.fields import read_field
+from phenostream.files.sheets.platemap import Well, read_platemap
+from phenostream.files.sheets.plates import check_no_well_is_lost, lay_out, match_plates
+from phenostream.stages.anomaly.model import CellModelSpec
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.detection.spec import DetectorSpec
+from phenostream.stages.novelty import IN_PROCESS
+from phenostream.stages.tiling.stage import check_flat_field
 
 _PATTERN_HINT = r"give --pattern, such as '(?P<well>[A-P]\d+)_s(?P<site>\d+)_(?P<channel>\w+)'"
 
@@ -33,12 +35,12 @@ def read_sheet(path: Path | None) -> list[Well]:
 
 def check(recipe: Recipe, platemap: list[Well]) -> None:
     recipe.expect_roles(None, "reference", "flat_field", "detector", "features", "classifier")
-    if "features" in recipe.models and normal_cells.Spec.of(recipe.models["features"]).task == "gan":
+    if "features" in recipe.models and CellModelSpec.of(recipe.models["features"]).task == "gan":
         raise InputError("--features takes a model from `train autoencoder` or `train novelty`")
-    if "classifier" in recipe.models and not classifiers.Spec.of(recipe.models["classifier"]).crop:
+    if "classifier" in recipe.models and not ClassifierSpec.of(recipe.models["classifier"]).crop:
         raise InputError("--classifier must be trained on crops of single cells")
     if own := recipe.models.get("detector"):
-        spec = Spec.of(own)
+        spec = DetectorSpec.of(own)
         if not (spec.masks and spec.finds_its_scale and len(spec.channels) == 1):
             raise InputError("--detector must be a model of one class and one channel, trained with masks")
     if not saved_reference(recipe, IN_PROCESS) and "reference" not in recipe.on_server:

@@ -9,9 +9,9 @@ from phenostream.assays.screen.position import Layout
 from phenostream.assays.screen.qc import check_plate
 from phenostream.assays.screen.reference import FEWEST_CELLS_IN_A_WELL
 from phenostream.assays.screen.route import Measured
-from phenostream.images.platemap import Well
-from phenostream.images.plates import lay_out
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files.sheets.platemap import Well
+from phenostream.files.sheets.plates import lay_out
 
 Load = Callable[[str], Measured]
 """From a record's key to its measurements."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phenostream.images.platemap import Well
-from phenostream.images.wells import position, row_name
+from phenostream.data.wells import position, row_name
+from phenostream.files.sheets.platemap import Well
 from phenostream.stats.trends import Term, Trend, fit_trend
 
 FEWEST_UNRELATED = 16

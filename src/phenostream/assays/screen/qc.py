@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phenostream.assays.screen.exposure import Exposure, Fault
-from phenostream.records import Outcome, Record
+from phenostream.data.records import Outcome, Record
 
 LEAST_FOCUS = 0.8
 """As a share of the plate's median."""

@@ -9,7 +9,7 @@ from phenostream.assays.screen.measures import in_words
 from phenostream.assays.screen.position import FEWEST_UNRELATED, on_edge, places_of, plate_format
 from phenostream.assays.screen.reference import FEWEST_CELLS_IN_A_WELL
 from phenostream.assays.screen.scoring import ScoredPlate
-from phenostream.images.wells import row_name
+from phenostream.data.wells import row_name
 from phenostream.stats.replicates import z_prime
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from phenostream.assays import Recipe
 from phenostream.assays.screen.route import detector_name
 from phenostream.assays.screen.settings import Settings
-from phenostream.errors import InputError
+from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
-from phenostream.novelty import Novelty, Scorer, fit_scorer
+from phenostream.stages.novelty import Novelty, Scorer, fit_scorer
 from phenostream.stats.effects import harrell_davis_weights
 from phenostream.stats.replicates import Null
 

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from phenostream import archive
-from phenostream.artefacts import detect_around_artefacts
 from phenostream.assays import Recipe
 from phenostream.assays.screen import extras
 from phenostream.assays.screen.measures import describe_population
-from phenostream.detection import learned, watershed
-from phenostream.detection.detector import load_detector
-from phenostream.errors import InputError
-from phenostream.images.field import Field
-from phenostream.images.masks import mask_file
-from phenostream.images.sources import read_flat_field
+from phenostream.data import archive
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.data.masks import mask_file
+from phenostream.data.records import Outcome
+from phenostream.files.fields import read_flat_field
 from phenostream.models.bundle import Model, built_in
-from phenostream.records import Outcome
 from phenostream.report.previews import make_previews
-from phenostream.tiling import TiledField, tile_field
+from phenostream.stages.artefacts import detect_around_artefacts
+from phenostream.stages.detection import learned, watershed
+from phenostream.stages.detection.detector import load_detector
+from phenostream.stages.tiling import TiledField, tile_field
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from phenostream.assays.screen.hits import has_many_outliers
 from phenostream.assays.screen.measures import DENSITY, is_large, least_shift
 from phenostream.assays.screen.plate import FEWEST_CELLS_IN_A_WELL, Load, Plate
 from phenostream.assays.screen.reference import Reference
-from phenostream.records import Record
+from phenostream.data.records import Record
 from phenostream.stats.proportions import wilson
 from phenostream.stats.trends import Trend
 

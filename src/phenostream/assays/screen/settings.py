@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from phenostream.errors import InputError
-from phenostream.images.sources import check_axes
-from phenostream.novelty.methods import METHODS
+from phenostream.data.errors import InputError
+from phenostream.files.fields import check_axes
+from phenostream.stages.novelty.methods import METHODS
 
 DETECTORS = ("nuclei", "threshold")
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phenostream import results
 from phenostream.assays import Job, Progress
 from phenostream.assays.screen import quality, treatments
 from phenostream.assays.screen import reference as normal
@@ -23,10 +22,11 @@ from phenostream.assays.screen.pool import ControlPool
 from phenostream.assays.screen.route import detector_name, detector_of
 from phenostream.assays.screen.scoring import ScoredPlate, score_plate
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
-from phenostream.classification.verdict import INCONCLUSIVE
-from phenostream.novelty import Novelty
-from phenostream.records import Record
+from phenostream.data.records import Record
+from phenostream.files import results
 from phenostream.report.page import write_report
+from phenostream.stages.classification.verdict import INCONCLUSIVE
+from phenostream.stages.novelty import Novelty
 
 _MEASURES = ("focus", "saturation", "nucleus_diameter", "width", "height", "z_planes", "pixel_size_um")
 

@@ -1,0 +1,1 @@
+"""What all parts share: fields, objects, results and errors."""

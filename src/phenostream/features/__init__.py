@@ -1,5 +1,0 @@
-"""Measurements of each nucleus and the ring around it, under CellProfiler's names."""
-
-from phenostream.features.cells import measure_cells, ring_width
-
-__all__ = ["measure_cells", "ring_width"]

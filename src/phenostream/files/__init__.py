@@ -1,0 +1,1 @@
+"""Users' files: images, sheets, annotations and folders of results."""

@@ -1,0 +1,84 @@
+"""What Phenostream understands of a file or a folder."""
+
+from collections import defaultdict
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from phenostream.data.errors import InputError
+from phenostream.data.sources import FieldSource
+from phenostream.data.wells import position
+from phenostream.files.discovery import discover
+from phenostream.files.fields import check_axes, check_size, is_grey, read_field
+from phenostream.files.instruments.indexes import Indexes
+from phenostream.files.instruments.names import natural
+from phenostream.files.readers import is_zarr, open_image
+from phenostream.files.readers.series import Series
+
+
+def inspect(path: str | PathLike[str], *, pattern: str | None = None, axes: str | None = None) -> dict[str, Any]:
+    """For an image: its sizes, type and scale. For a folder or a LoadData table: plates, wells, sites and channels."""
+    path, axes = Path(path), check_axes(axes)
+    if is_zarr(path):
+        return _image(path, axes) | _folder(path, pattern, axes)
+    if path.is_dir() or path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        return _folder(path, pattern, axes)
+    return _image(path, axes)
+
+
+def _image(path: Path, axes: str | None) -> dict[str, Any]:
+    indexed = Indexes().acquisition(path).pixel_size_um
+    with open_image(path, axes) as found:
+        series = [_series(replace(each, pixel_size_um=indexed or each.pixel_size_um)) for each in found]
+    return {"file": path.name, **series[0], "series": series}
+
+
+def _series(series: Series) -> dict[str, Any]:
+    sizes, channels = dict(series.sizes), list(series.channels)
+    if series.colour:
+        check_size(series)
+        grey = is_grey(series.read(0, 0))
+        sizes["C"], channels = (1, []) if grey else (3, ["Red", "Green", "Blue"])
+    return {
+        "name": series.name,
+        "sizes": sizes,
+        "dtype": series.dtype.name,
+        "pixel_size_um": series.pixel_size_um,
+        "interval_s": series.interval_s,
+        "channels": channels if any(channels) else [],
+    }
+
+
+def _folder(path: Path, pattern: str | None, axes: str | None) -> dict[str, Any]:
+    inventory = discover(path, pattern, axes)
+    plates = defaultdict(list)
+    for field in inventory.fields:
+        plates[field.plate].append(field)
+    return {
+        "naming": inventory.namings,
+        "fields": len(inventory.fields),
+        "plates": [
+            {
+                "plate": plate,
+                "fields": len(fields),
+                "wells": sorted({field.well for field in fields} - {""}, key=position),
+                "sites": sorted({field.site for field in fields} - {""}, key=natural),
+                "times": sorted({field.time for field in fields} - {""}, key=natural),
+                **_first_readable(fields, inventory.root, axes),
+            }
+            for plate, fields in plates.items()
+        ],
+        "problems": {field.file: field.problem for field in inventory.fields if field.problem},
+        "unused": dict(sorted(inventory.unused.items())),
+    }
+
+
+def _first_readable(sources: list[FieldSource], root: Path, axes: str | None) -> dict[str, Any]:
+    for source in sources:
+        try:
+            field = read_field(source, root, axes)
+        except InputError:
+            continue
+        return {"channels": [channel.name for channel in field.channels], "pixel_size_um": field.pixel_size_um}
+    return {"channels": [], "pixel_size_um": None}

@@ -1,0 +1,1 @@
+"""What instruments' file names and indexes say of an image."""

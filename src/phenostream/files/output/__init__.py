@@ -1,0 +1,1 @@
+"""Replacing a folder's results, whole or not at all."""

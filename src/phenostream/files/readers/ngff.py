@@ -1,0 +1,74 @@
+"""OME-Zarr 0.4 and 0.5, at full resolution."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import zarr
+
+from phenostream.data.errors import InputError
+from phenostream.data.field import positive
+from phenostream.data.wells import parse_well
+from phenostream.files.readers.series import MICRONS, Series, split_array
+
+_SECONDS = {"second": 1.0, "millisecond": 1e-3, "minute": 60.0, "hour": 3600.0}
+
+
+@contextmanager
+def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
+    yield [series for image, well, _ in list_images(path) for series in _image(image, well)]
+
+
+def list_images(path: Path) -> list[tuple[Path, str | None, str]]:
+    """The folder, well and site of each image of a plate or a collection; of a single image, just itself."""
+    group, metadata = _open(path)
+    if "plate" in metadata:
+        return [
+            (_child(folder, image["path"]), parse_well(well["path"].replace("/", "")), str(site))
+            for well in metadata["plate"]["wells"]
+            if (folder := _child(path, well["path"])).is_dir()
+            for site, image in enumerate(_open(folder)[1]["well"]["images"], 1)
+        ]
+    if "multiscales" in metadata:
+        return [(path, None, "")]
+    if numbered := sorted(filter(str.isdigit, group.group_keys()), key=int):
+        return [(path / name, None, name) for name in numbered]
+    raise InputError("a Zarr folder without OME metadata")
+
+
+def _child(folder: Path, name: str) -> Path:
+    if ".." in Path(name).parts or Path(name).is_absolute():
+        raise InputError(f"its metadata points outside its own folder: {name}")
+    return folder / name
+
+
+def _open(path: Path) -> tuple[Any, dict[str, Any]]:
+    group = zarr.open_group(path, mode="r")
+    attributes = dict(group.attrs)
+    return group, attributes.get("ome", attributes)
+
+
+def _image(path: Path, well: str | None) -> list[Series]:
+    group, metadata = _open(path)
+    pyramid = metadata["multiscales"][0]
+    level = pyramid["datasets"][0]
+    array = group[level["path"]]
+    axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", "tczyx")]
+    letters = "".join({"channel": "C", "time": "T"}.get(a.get("type", ""), a["name"][0].upper()) for a in axes)
+    steps = dict.fromkeys(letters, 1.0)
+    for transform in (*level.get("coordinateTransformations", ()), *pyramid.get("coordinateTransformations", ())):
+        for letter, step in zip(letters, transform.get("scale", ()), strict=False):
+            steps[letter] *= step
+    units = {letter: axis.get("unit", "") for letter, axis in zip(letters, axes, strict=True)}
+    return split_array(
+        letters,
+        array.shape,
+        array.dtype,
+        array.__getitem__,
+        name=pyramid.get("name") or "",
+        channels=tuple(channel.get("label", "") for channel in metadata.get("omero", {}).get("channels", ())),
+        pixel_size_um=positive(steps["X"], MICRONS.get(units["X"])),
+        interval_s=positive(steps.get("T"), _SECONDS.get(units.get("T", ""))),
+        well=well,
+    )

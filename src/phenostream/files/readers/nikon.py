@@ -1,0 +1,42 @@
+"""Nikon ND2."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import nd2
+import numpy as np
+
+from phenostream.data.field import positive
+from phenostream.files.instruments.mentions import wells_of_positions
+from phenostream.files.readers.series import Series, split_array
+
+
+@contextmanager
+def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
+    with nd2.ND2File(path) as file:
+        letters = "".join(file.sizes)
+        loops = [size for axis, size in file.sizes.items() if axis not in "CSYX"]
+        channels = file.metadata.channels or []
+        settings = {loop.type: loop.parameters for loop in file.experiment}
+
+        def get(index: tuple) -> np.ndarray:
+            frame = int(np.ravel_multi_index(index[: len(loops)], loops)) if loops else 0
+            return np.array(file.read_frame(frame)).reshape(file.shape[len(loops) :])
+
+        found = split_array(
+            letters,
+            file.shape,
+            file.dtype,
+            get,
+            channels=tuple(channel.channel.name for channel in channels),
+            colour=file.is_rgb and "C" not in letters,
+            pixel_size_um=positive(file.voxel_size().x) if channels and channels[0].volume.axesCalibrated[0] else None,
+            interval_s=positive(getattr(settings.get("TimeLoop"), "periodMs", None), 1e-3),
+        )
+        names = [point.name or "" for point in getattr(settings.get("XYPosLoop"), "points", ())]
+        if len(names) == len(found):
+            placed = zip(found, names, wells_of_positions(names), strict=True)
+            found = [replace(each, name=name, well=well) for each, name, well in placed]
+        yield found

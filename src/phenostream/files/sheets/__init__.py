@@ -1,0 +1,1 @@
+"""Plate maps and sample sheets."""

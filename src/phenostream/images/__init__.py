@@ -1,1 +1,0 @@
-"""What users bring: image files, their names, and plate maps."""

@@ -1,5 +1,0 @@
-"""Simulated images whose truth is known, for trying the assays and testing them."""
-
-from phenostream.simulation.plates import Phenotype, simulate, simulate_field
-
-__all__ = ["Phenotype", "simulate", "simulate_field"]

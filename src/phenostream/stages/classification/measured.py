@@ -1,0 +1,50 @@
+"""The features that a screen would measure, for a crop of one cell."""
+
+from functools import partial
+
+import numpy as np
+
+from phenostream.data.errors import InputError
+from phenostream.data.field import Field
+from phenostream.models.bundle import built_in
+from phenostream.stages.classification.spec import ClassifierSpec
+from phenostream.stages.detection import detect_cells, learned
+from phenostream.stages.detection.detector import load_detector
+from phenostream.stages.novelty.space import average_directions
+from phenostream.stages.tiling import tile_field
+
+
+def profile(names: tuple[str, ...], features: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """What an SVM takes: no feature depends on which way the cell points."""
+    merged, values = average_directions(names, features)
+    return list(merged), values.astype(np.float32)
+
+
+def select_features(spec: ClassifierSpec, channels: list[str], names: list[str], features: np.ndarray) -> np.ndarray:
+    """An SVM's own columns of (cell, name) features, measured in images that call its channels `channels`."""
+    renamed = dict(zip(spec.channels, channels, strict=True))
+    columns = {_feature_key(name, {}): column for column, name in enumerate(names)}
+    wanted = [_feature_key(name, renamed) for name in spec.features]
+    if not set(wanted) <= set(columns):
+        raise InputError(f"the classifier takes features that {', '.join(channels)} do not give; train it again")
+    return features[:, [columns[key] for key in wanted]]
+
+
+def renamed_features(names: list[str], renamed: dict[str, str]) -> list[str]:
+    return ["_".join(_feature_key(name, renamed)) for name in names]
+
+
+def _feature_key(name: str, renamed: dict[str, str]) -> tuple[str, ...]:
+    """A name is `Compartment_Kind_Measure_Channel…`. A correlation is the same whichever channel comes first."""
+    words = name.split("_")
+    channels = [renamed.get(word, word) for word in words[3:]]
+    return *words[:3], *(sorted(channels) if "Correlation" in words[1:2] else channels)
+
+
+def measure_crop(field: Field, nuclei: str | None) -> tuple[list[str], np.ndarray]:
+    """One row, for the nucleus nearest the centre."""
+    cells = detect_cells(tile_field(field, nuclei), partial(learned.find_nuclei, load_detector(built_in("nuclei"))))
+    offsets = np.abs((cells.boxes[:, :2] + cells.boxes[:, 2:]) / 2 / field.shape[::-1] - 0.5).max(1)
+    if not len(offsets) or offsets.min() > 0.25:
+        raise InputError("no nucleus was found near its centre")
+    return profile(cells.feature_names, cells.features[[offsets.argmin()]])
