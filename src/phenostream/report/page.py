@@ -1,46 +1,122 @@
-"""Writing the report. Users' text goes in only as JSON, and the script sets it only as text."""
+"""What a report says, as plain data. `rendering.write_page` turns it into files.
 
-import base64
-import hashlib
-import json
-from collections.abc import Iterable
-from importlib.resources import files
-from pathlib import Path
-from typing import Any
+All text is shown as it is given, so a user's file names and labels need no escaping.
+"""
 
-import pandas as pd
+from __future__ import annotations
 
-_MOST_PROBLEMS = 500
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
-def write_report(
-    path: Path, run: dict[str, Any], tables: dict[str, pd.DataFrame], pictures: Iterable[tuple[str, dict[str, Any]]]
-) -> None:
-    assets = files(__package__) / "assets"
-    script = "\n".join((assets / name).read_text("utf-8") for name in ("drawing.js", "screen.js"))
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = (assets / "screen.html").read_text("utf-8")
-    page = page.replace("{{digest}}", digest).replace("{{style}}", (assets / "style.css").read_text("utf-8"))
-
-    fields = tables["fields"]
-    by_well = fields.groupby(["Metadata_Plate", "Metadata_Well"])[["focus", "saturation"]].median()
-    problems = fields[(fields["qc"] != "pass")]
-    shown = {
-        **tables,
-        "wells": tables["wells"].join(by_well, on=["Metadata_Plate", "Metadata_Well"]),
-        "fields": problems[["file", "Metadata_Plate", "Metadata_Well", "status", "reason"]].head(_MOST_PROBLEMS),
-    }
-    data = {
-        name: json.loads(table.to_json(orient="split", index=False, double_precision=15))
-        for name, table in shown.items()
-    }
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(page)
-        file.write(_json_block("data", {"run": run, "problems": len(problems), **data}))
-        file.writelines(_json_block(name, picture) for name, picture in pictures)
-        file.write(f"<script>{script}</script></body></html>\n")
+MOST_ROWS = 500
+"""The rows of a table, or of a chart with a row for each sample, that a page shows."""
 
 
-def _json_block(name: str, value: Any) -> str:
-    text = json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
-    return f'<script type="application/json" id="x{name.encode().hex()}">{text}</script>\n'
+@dataclass(frozen=True)
+class Text:
+    """A line of explanation. It is left out if empty."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A heading within a section."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `MOST_ROWS` rows of a table, without its index. Missing values are left blank."""
+
+    rows: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Legend:
+    """A CSS colour for each name."""
+
+    colours: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An encoded JPEG, WebP or PNG image, and the words beneath it."""
+
+    title: str
+    caption: str
+    image: bytes
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A grid of pictures, each at least `width` CSS pixels wide.
+
+    `pictures` is read once, while the page is written, so a generator keeps only one of them in memory.
+    """
+
+    pictures: Iterable[Picture]
+    width: int = 420
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """A confusion matrix. `counts` has the shape (true, found), and each cell is shaded by its share of the row."""
+
+    true: Sequence[str]
+    found: Sequence[str]
+    counts: Sequence[Sequence[int]] | np.ndarray
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Vega-Lite chart, which is also saved as `figures/<name>.svg`. Consecutive charts flow side by side."""
+
+    name: str
+    spec: Mapping[str, object]
+    note: str = ""
+    """Shown beneath the chart on the page."""
+
+
+Block = Text | Heading | Table | Legend | Gallery | Confusion | Chart
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled box on the page. It is left out if it has no blocks."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    """A whole report."""
+
+    kind: str
+    """The command that made it, such as `detect`."""
+    title: str
+    figures: Mapping[str, object]
+    """The headline numbers, by name."""
+    sections: Sequence[Section]
+    notes: Sequence[str] = ()
+    """Warnings, shown above the sections."""
+
+
+def failures(fields: pd.DataFrame) -> Section:
+    """List the fields that failed, from a table with the columns `file`, `status` and `reason`."""
+    failed = fields.loc[fields["status"] == "failed", ["file", "reason"]]
+    return Section("Fields that failed", [Table(failed)] if len(failed) else [])
+
+
+def row_limit_note(row_count: int) -> str:
+    """Say that rows were left out, or return an empty string if all of them fit."""
+    if row_count <= MOST_ROWS:
+        return ""
+    return f"The first {MOST_ROWS} of {row_count:,}; the CSV files have them all."

@@ -17,6 +17,7 @@ from phenostream.assays.screen.clusters import Outliers, distinguishing
 from phenostream.assays.screen.gallery import CLUSTER_CELLS_SHOWN, Gallery, Pick, pick_cells
 from phenostream.assays.screen.measures import DENSITY, is_large
 from phenostream.assays.screen.objects import ObjectWriter
+from phenostream.assays.screen.page import write_report
 from phenostream.assays.screen.plate import Load, Plate, group_plates
 from phenostream.assays.screen.pool import ControlPool
 from phenostream.assays.screen.route import detector_name, detector_of
@@ -24,7 +25,6 @@ from phenostream.assays.screen.scoring import ScoredPlate, score_plate
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
 from phenostream.data.records import Record
 from phenostream.files import results
-from phenostream.report.page import write_report
 from phenostream.stages.classification.verdict import INCONCLUSIVE
 from phenostream.stages.novelty import Novelty
 

@@ -1,0 +1,75 @@
+"""Drawing a Vega-Lite specification as SVG, with no browser and no network."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+
+_INK = "#1c2330"
+_SOFT = "#5d6778"
+_THEME = {
+    # vl-convert brings Liberation Sans, so Latin text is measured alike on every machine. Arial has the same widths.
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "aria": False,
+    "view": {"stroke": None},
+    "title": {"anchor": "start", "color": _INK, "fontSize": 13, "subtitleColor": _SOFT, "subtitleFontSize": 11},
+    "axis": {
+        "domain": False,
+        "gridColor": "#e4e7ec",
+        "labelColor": _SOFT,
+        "labelFontSize": 11,
+        "tickColor": "#c5cad3",
+        "titleColor": _SOFT,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+    },
+    "legend": {"labelColor": _SOFT, "labelFontSize": 11, "labelLimit": 0, "symbolLimit": 0, "symbolOpacity": 1},
+    "text": {"color": _INK, "fontSize": 13},
+}
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# Vega escapes quotes and angle brackets within attributes, and angle brackets within text,
+# so these patterns cannot match anything that a user wrote.
+_TAG_WITH_ID = re.compile(r'<[^>]*(?: id="|="url\(#)[^>]*>')
+_ID = re.compile(r'(?P<before> id="|(?:clip-path|fill|stroke)="url\(#)(?P<id>[\w-]+)')
+_DESCRIBED_MARK = re.compile(r'<path (?P<attributes>aria-label="(?P<description>[^"]*)"[^>]*)/>')
+
+
+def draw_svg(spec: Mapping[str, object], id_prefix: str = "chart") -> str:
+    """Draw a chart in the reports' style. The same arguments always give the same text.
+
+    The data must be inline, and may hold numpy scalars and NaN.
+    A mark's `description` becomes its tooltip, if the mark sets `aria`.
+    Charts that share a page need different `id_prefix`es, made of letters, digits and hyphens.
+    """
+    import vl_convert
+
+    svg = vl_convert.vegalite_to_svg(json.dumps(_as_json(spec)), config=_THEME, allowed_base_urls=[])
+    svg = _renumber_ids(svg, id_prefix)
+    return _DESCRIBED_MARK.sub(r"<path \g<attributes>><title>\g<description></title></path>", svg)
+
+
+def _as_json(value: object) -> object:
+    """Copy a specification with only the values that JSON and XML can hold."""
+    if isinstance(value, str):
+        return _NOT_IN_XML.sub("\ufffd", value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    if hasattr(value, "tolist"):
+        return _as_json(value.tolist())
+    return value
+
+
+def _renumber_ids(svg: str, prefix: str) -> str:
+    """Number clip paths and gradients from zero. Vega counts them on through every chart that the process draws."""
+    numbers: dict[str, int] = {}
+
+    def renumber(match: re.Match[str]) -> str:
+        number = numbers.setdefault(match["id"], len(numbers))
+        return f"{match['before']}{prefix}-{number}"
+
+    return _TAG_WITH_ID.sub(lambda tag: _ID.sub(renumber, tag[0]), svg)
