@@ -11,7 +11,11 @@ from phenostream.models.network import Network
 
 MOST_VALUES = 2**24
 MOST_ROWS = 2048
+"""A batch holds no more pixel values than the first, and no more inputs than the second."""
 WAIT_SECONDS = 0.002
+
+_InputKind = tuple[tuple[int, ...], np.dtype]
+"""Only inputs of one shape and type can share a batch."""
 
 
 @dataclass
@@ -19,40 +23,49 @@ class _Batch:
     inputs: list[np.ndarray] = field(default_factory=list)
     rows: int = 0
     full: threading.Event = field(default_factory=threading.Event)
-    outputs: Future = field(default_factory=Future)
+    outputs: Future[list[np.ndarray]] = field(default_factory=Future)
 
 
 class Batcher:
-    """A `Network` for many threads. The first caller waits a moment for others, and longer while the device is busy."""
+    """A `Network` for many threads. The first caller waits a moment for others, and longer while the device is busy.
+
+    `turn` is held while the network runs, and may be shared by all networks on a device. `observe` is told the size of
+    each batch.
+    """
 
     def __init__(self, network: Network, turn: threading.Lock, observe: Callable[[int], None]) -> None:
-        self._network, self._turn, self._observe = network, turn, observe
-        self._filling: dict[tuple, _Batch] = {}
+        self._network = network
+        self._turn = turn
+        self._observe = observe
+        self._filling: dict[_InputKind, _Batch] = {}
         self._lock = threading.Lock()
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
-        room = int(np.clip(MOST_VALUES // images[0].size, 1, MOST_ROWS))
-        parts = [self._join(images[start : start + room], room) for start in range(0, len(images), room)]
-        return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
+        capacity = int(np.clip(MOST_VALUES // images[0].size, 1, MOST_ROWS))
+        parts = [self._join(images[start : start + capacity], capacity) for start in range(0, len(images), capacity)]
+        if len(parts) == 1:
+            return parts[0]
+        return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
-    def _join(self, images: np.ndarray, room: int) -> list[np.ndarray]:
-        kind = images.shape[1:], images.dtype
+    def _join(self, images: np.ndarray, capacity: int) -> list[np.ndarray]:
+        """Add the images to a batch and wait for their outputs. The first caller in a batch runs it."""
+        kind = (images.shape[1:], images.dtype)
         with self._lock:
             batch = self._filling.get(kind)
-            if batch is None or batch.rows + len(images) > room:
+            if batch is None or batch.rows + len(images) > capacity:
                 if batch:
                     batch.full.set()
                 batch = self._filling[kind] = _Batch()
             start = batch.rows
             batch.inputs.append(images)
             batch.rows += len(images)
-            if batch.rows == room:
+            if batch.rows == capacity:
                 batch.full.set()
-        if not start:
-            self._lead(kind, batch)
+        if start == 0:
+            self._run(kind, batch)
         return [output[start : start + len(images)] for output in batch.outputs.result()]
 
-    def _lead(self, kind: tuple, batch: _Batch) -> None:
+    def _run(self, kind: _InputKind, batch: _Batch) -> None:
         batch.full.wait(WAIT_SECONDS)
         with self._turn:
             with self._lock:

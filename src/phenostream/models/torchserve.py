@@ -13,17 +13,21 @@ from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.models.network import WEIGHTS, BackendDown, Network
 
-URL, TOKEN = "PHENOSTREAM_TORCHSERVE_URL", "PHENOSTREAM_TORCHSERVE_TOKEN"
+URL = "PHENOSTREAM_TORCHSERVE_URL"
+TOKEN = "PHENOSTREAM_TORCHSERVE_TOKEN"
 MODEL_FILE = "model.phenostream"
 _HANDLER = "from phenostream import torchserve_handler as handle  # noqa: F401\n"
+_TIMEOUT_SECONDS = 120
+_STATUSES_WORTH_RETRYING = (400, 401, 502, 503, 504)
 
 
 def served_name(model: Model) -> str:
-    """From the digest, so that a stage can never get another model's answers."""
+    """The name on TorchServe. It comes from the digest, so that a stage can never get another model's answers."""
     return f"phenostream-{model.digest[:24]}"
 
 
 def write_archive(model: Model, folder: Path) -> Path:
+    """Write a `.mar` file for TorchServe's model store, and return its path. The server needs Phenostream installed."""
     if WEIGHTS not in model.files:
         raise InputError("this model has no weights for torch")
     described = {
@@ -38,9 +42,10 @@ def write_archive(model: Model, folder: Path) -> Path:
         "archiverVersion": "0.12.0",
         "description": f"Phenostream {__version__}",
     }
+    path = folder / f"{served_name(model)}.mar"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(path := folder / f"{served_name(model)}.mar", "w", zipfile.ZIP_DEFLATED) as file:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
             file.writestr("MAR-INF/MANIFEST.json", json.dumps(manifest))
             file.writestr("entry.py", _HANDLER)
             file.writestr(MODEL_FILE, model.to_bytes())
@@ -50,26 +55,33 @@ def write_archive(model: Model, folder: Path) -> Path:
 
 
 def remote_network(model: Model) -> Network:
+    """The model's network on the TorchServe that the environment names. A call raises `BackendDown` if that is down."""
     import urllib3
 
-    if not (url := os.environ.get(URL)):
+    url = os.environ.get(URL)
+    if not url:
         raise InputError(f"the torchserve back end needs {URL}")
-    pool = urllib3.PoolManager(retries=False, timeout=120, ca_certs=os.environ.get("PHENOSTREAM_CA_FILE") or None)
+    address = f"{url.rstrip('/')}/predictions/{served_name(model)}"
+    ca_file = os.environ.get("PHENOSTREAM_CA_FILE") or None
+    pool = urllib3.PoolManager(retries=False, timeout=_TIMEOUT_SECONDS, ca_certs=ca_file)
     headers = {"Content-Type": "application/octet-stream"}
-    headers |= {"Authorization": f"Bearer {os.environ[TOKEN]}"} if os.environ.get(TOKEN) else {}
+    token = os.environ.get(TOKEN)
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
 
     def run(images: np.ndarray) -> list[np.ndarray]:
-        address = f"{url.rstrip('/')}/predictions/{served_name(model)}"
+        body = archive.pack({}, {"images": images})
         try:
-            response = pool.request("POST", address, body=archive.pack({}, {"images": images}), headers=headers)
+            response = pool.request("POST", address, body=body, headers=headers)
         except urllib3.exceptions.HTTPError as error:
             raise BackendDown(f"TorchServe cannot be reached ({type(error).__name__})") from error
         if response.status == 404:
             raise InputError(f"TorchServe does not serve {served_name(model)}; see `phenostream export torchserve`")
         if response.status != 200:
-            kind = BackendDown if response.status in (400, 401, 502, 503, 504) else RuntimeError
-            raise kind(f"TorchServe answered {response.status}: {response.data[:200].decode(errors='replace')}")
-        outputs = archive.unpack(response.data)[1]
+            error_type = BackendDown if response.status in _STATUSES_WORTH_RETRYING else RuntimeError
+            reason = response.data[:200].decode(errors="replace")
+            raise error_type(f"TorchServe answered {response.status}: {reason}")
+        _, outputs = archive.unpack(response.data)
         return [outputs[str(index)] for index in range(len(outputs))]
 
     return run
