@@ -1,8 +1,9 @@
 """`train novelty`, `train autoencoder` and `train gan`."""
 
-import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,140 +17,208 @@ from phenostream.models.bundle import Model, read_model
 from phenostream.models.network import NETWORK, WEIGHTS
 from phenostream.models.networks import cells as networks
 from phenostream.report import cell_pictures
-from phenostream.stages.anomaly import model as kept
-from phenostream.stages.anomaly.model import DECODER, NORMALS, SCORER, CellModelSpec, Normals, in_batches
+from phenostream.stages.anomaly.model import (
+    DECODER,
+    NORMALS,
+    SCORER,
+    CellModelSpec,
+    Normals,
+    cutoff_of,
+    gan_scores,
+    in_batches,
+    to_grey_levels,
+)
 from phenostream.stages.novelty import fit_scorer
 from phenostream.stages.novelty.methods import METHODS
 from phenostream.stats.distances import squared_distances
 from phenostream.training import export, generative
 from phenostream.training.evaluation.cells import judge_cells
 from phenostream.training.evaluation.fit import check_pictures_fit
-from phenostream.training.normals import Cells, Source, gather
+from phenostream.training.job import Job
+from phenostream.training.normals import Cells, read_normal_cells
+from phenostream.training.options import CellOptions
 
 HELD_OUT = 0.2
+"""The share of the cells that a network is not trained on, so that their scores can set the cutoff."""
+MOST_HELD_OUT = 2000
 FOLDS = 8
 MOST_NORMALS = 1024
 MOST_HELD_CROPS = 64
+"""A model keeps this many normal cells, and this many held-out ones."""
 _FEW_CELLS = 1000
 """Fewer than these are also learnt mirrored."""
+_DEFAULT_CODE = 32
+_OUTPUTS = {"gan": ["seen", "code", "redrawn"], "autoencoder": ["form", "code"], "novelty": ["features"]}
+_SHEET_COLUMNS = 8
 
 
-@dataclass(frozen=True)
-class Training(Source):
-    task: str
-    size: int | None
-    scorer: str
-    control_outliers: float
-    features: Path | None = None
-    code: int | None = None
-    variational: bool = False
-
-
-def train(job: Training) -> Model:
-    _check(job)
+def train(job: Job, options: CellOptions) -> Model:
+    """Make a network that describes normal cells, and set the cutoff from the scores of cells that it has not seen."""
+    _check_options(options)
     rng = np.random.default_rng(job.seed)
-    lender = read_model(job.features) if job.features else None
-    like = CellModelSpec.of(lender) if lender else None
-    if like and like.task == "gan":
+    autoencoder = read_model(options.features) if options.features else None
+    autoencoder_spec = CellModelSpec.of(autoencoder) if autoencoder else None
+    if autoencoder_spec and autoencoder_spec.task == "gan":
         raise InputError("--features takes a model from `train autoencoder`")
-    usual = 64 if job.task == "novelty" or (job.task == "gan" and job.where == "cuda") else 32
-    spec, cells = gather(job, job.task, like.size if like else job.size or usual, like, rng)
+    size = autoencoder_spec.size if autoencoder_spec else _input_size(options, job.device)
+    spec, cells = read_normal_cells(job, options, size, autoencoder_spec, rng)
     if job.val:
         check_pictures_fit([job.val / file for file in list_pictures(job.val)], spec.channels, job.axes)
-    # A network that is not trained on these cells has seen none of them, so all can calibrate.
+
     count = len(cells.crops)
-    held = np.arange(count) < (count if job.task == "novelty" else min(round(HELD_OUT * count), 2000))
-    facts = {"cells": count, "images": len(set(cells.image)), "seed": job.seed}
-    if lender and like:
-        spec = replace(spec, network=like.network)
-        files = {name: data for name, data in lender.files.items() if name in (NETWORK, WEIGHTS, DECODER)}
+    # A network that is not trained on these cells has seen none of them, so all can calibrate.
+    held_count = count if options.task == "novelty" else min(round(HELD_OUT * count), MOST_HELD_OUT)
+    held_out = np.arange(count) < held_count
+    training = {"cells": count, "images": len(set(cells.image)), "seed": job.seed}
+    if autoencoder and autoencoder_spec:
+        spec = replace(spec, network=autoencoder_spec.network)
+        files = {name: data for name, data in autoencoder.files.items() if name in (NETWORK, WEIGHTS, DECODER)}
     else:
-        spec, files, facts["steps"] = _make_network(job, spec, cells.crops[~held])
-    normals, scorer = _calibrate(job, files[NETWORK], cells, held)
-    files |= {NORMALS: archive.pack({}, vars(normals))} | scorer
-    cutoff = kept.cutoff_of(normals.held_scores, job.control_outliers)
-    spec = replace(spec, scorer=job.scorer if scorer else None, control_outliers=job.control_outliers, cutoff=cutoff)
-    spec = replace(spec, training=facts, validation={"held_out_cells": int(held.sum())})
+        spec = replace(spec, network=_architecture(options, job.device))
+        files, training["steps"] = _train_network(job, spec, cells.crops[~held_out])
+
+    normals, scorer = _calibrate(options, files[NETWORK], cells, held_out, job.threads)
+    files[NORMALS] = archive.pack({}, vars(normals))
+    if scorer:
+        files[SCORER] = scorer
+    spec = replace(
+        spec,
+        scorer=options.scorer if scorer else None,
+        control_outliers=options.control_outliers,
+        cutoff=cutoff_of(normals.held_scores, options.control_outliers),
+        training=training,
+        validation={"held_out_cells": held_count},
+    )
     if job.val:
-        spec = replace(spec, validation=spec.validation | judge_cells(spec.to_model(files), job.val, job.axes))
+        figures = judge_cells(spec.to_model(files), job.val, job.axes)
+        spec = replace(spec, validation=spec.validation | figures)
     return spec.to_model(files)
 
 
-def _check(job: Training) -> None:
-    if job.scorer not in METHODS:
-        raise InputError(f"--scorer {job.scorer} is not one of: {', '.join(METHODS)}")
-    if not 0 < job.control_outliers <= 0.3:
-        raise InputError(f"--control-outliers {job.control_outliers} is not a fraction above 0 and up to 0.3")
-    if job.size not in (None, 32, 64, 128) or not 2 <= (job.code or 2) <= 512 or not 8 <= (job.side or 8) <= 4096:
+def _check_options(options: CellOptions) -> None:
+    if options.scorer not in METHODS:
+        raise InputError(f"--scorer {options.scorer} is not one of: {', '.join(METHODS)}")
+    if not 0 < options.control_outliers <= 0.3:
+        raise InputError(f"--control-outliers {options.control_outliers} is not a fraction above 0 and up to 0.3")
+    size_fits = options.size in (None, 32, 64, 128)
+    code_fits = not options.code or 2 <= options.code <= 512
+    side_fits = not options.side or 8 <= options.side <= 4096
+    if not (size_fits and code_fits and side_fits):
         raise InputError("--size is 32, 64 or 128, --code from 2 to 512, and --side from 8 to 4096")
 
 
-def _make_network(job: Training, spec: CellModelSpec, crops: np.ndarray) -> tuple[CellModelSpec, dict[str, bytes], int]:
-    width = 128 if job.where == "cuda" else 64
-    kinds: dict[str, dict] = {
-        "novelty": {"kind": "pretrained"},
-        "autoencoder": {"kind": "autoencoder", "code": job.code or 32, "variational": job.variational},
-        "gan": {"kind": "gan", "code": job.code or 32, "width": width},
+def _input_size(options: CellOptions, device: str) -> int:
+    if options.size:
+        return options.size
+    return 64 if options.task == "novelty" or (options.task == "gan" and device == "cuda") else 32
+
+
+def _architecture(options: CellOptions, device: str) -> dict[str, Any]:
+    """The manifest's `network`."""
+    code = options.code or _DEFAULT_CODE
+    if options.task == "autoencoder":
+        return {"kind": "autoencoder", "code": code, "variational": options.variational}
+    if options.task == "gan":
+        return {"kind": "gan", "code": code, "width": 128 if device == "cuda" else 64}
+    return {"kind": "pretrained"}
+
+
+def _train_network(job: Job, spec: CellModelSpec, crops: np.ndarray) -> tuple[dict[str, bytes], int]:
+    """The network's files, and the number of steps that it was trained for: 0 for the pretrained one."""
+    network = networks.build(spec.network, len(spec.channels), spec.size, pretrained=True)
+    network.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    end = job.deadline - _seconds_after_training(job, spec.task, len(crops))
+    run = generative.TrainingRun(job, torch.from_numpy(crops).to(job.device), end)
+    steps = 0
+    if isinstance(network, networks.Inverter):
+        save_samples = partial(_save_sample_sheet, job.out / "samples", crops)
+        steps = generative.train_gan(run, network, spec.network["width"], save_samples)
+    elif isinstance(network, networks.Autoencoder):
+        steps = generative.train_autoencoder(run, network, spec.network["variational"])
+
+    network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    files = {
+        NETWORK: export.to_onnx(network, crops.shape[1:], _OUTPUTS[spec.task]),
+        WEIGHTS: export.weights_file(network),
     }
-    described = kinds[job.task]
-    network = networks.build(described, len(spec.channels), spec.size, pretrained=True)
-    network.to(job.where, memory_format=torch.channels_last)
-    # Calibration runs the network on every cell, and --val on more.
-    reserve = min(
-        6 + len(crops) / (500 if job.task == "gan" else 4000) + 5 * bool(job.val),
-        0.4 * (job.deadline - time.monotonic()),
-    )
-    course, steps = generative.Course(job, torch.from_numpy(crops).to(job.where), job.deadline - reserve), 0
-
-    def show(samples: torch.Tensor, done: float) -> None:
-        (job.out / "samples").mkdir(exist_ok=True)
-        sheet = cell_pictures.sheet(
-            np.concatenate([samples.cpu().numpy(), np.resize(crops[:8], (8, *crops.shape[1:]))]), 8
-        )
-        (job.out / "samples" / f"{int(5 * done) * 20:03}.png").write_bytes(cv2.imencode(".png", sheet)[1].tobytes())
-
-    if job.task == "gan":
-        steps = generative.teach_gan(course, network, width, show)
-    elif job.task == "autoencoder":
-        steps = generative.teach_autoencoder(course, network, job.variational)
-    network.to("cpu", memory_format=torch.contiguous_format)
-    outputs = {"gan": ["seen", "code", "redrawn"], "autoencoder": ["form", "code"], "novelty": ["features"]}[job.task]
-    files = {NETWORK: export.to_onnx(network, crops.shape[1:], outputs), WEIGHTS: export.weights_file(network)}
-    if job.task != "novelty":
-        files[DECODER] = export.to_onnx(network.decoder, (described["code"],), ["crop"])
-    return replace(spec, network=described), files, steps
+    if not isinstance(network, networks.Pretrained):
+        files[DECODER] = export.to_onnx(network.decoder, (spec.network["code"],), ["crop"])
+    return files, steps
 
 
-def _calibrate(job: Training, graph: bytes, cells: Cells, held: np.ndarray) -> tuple[Normals, dict[str, bytes]]:
-    """A held-out cell is scored against the cells of other images, as a new one will be."""
-    network, count = open_network(graph, job.threads), len(cells.crops)
-    views = [cells.crops, cells.crops[..., ::-1], cells.crops[..., ::-1, :], cells.crops[..., ::-1, ::-1]]
-    crops = np.concatenate(views[: 4 if count < _FEW_CELLS else 1])
-    features, *more = in_batches(network, crops)
-    codes = more[0] if more else features
-    image = cells.image if cells.image.max() >= 2 else np.arange(count)
-    rows, of_view = np.flatnonzero(held), np.resize(image, len(crops))
-    files = {}
-    if job.task == "gan":
-        shown = np.flatnonzero(~np.resize(held, len(crops)))[:MOST_NORMALS]
-        seen, redrawn = features, more[1]
-        distances = np.where(image[rows, None] == of_view[shown], np.inf, squared_distances(redrawn[rows], seen[shown]))
-        scores = kept.gan_scores(seen[rows], redrawn[rows], distances)
+def _seconds_after_training(job: Job, task: str, cell_count: int) -> float:
+    """The time to keep back: calibration runs the network on every cell, and --val on more."""
+    cells_a_second = 500 if task == "gan" else 4000
+    needed = 6 + cell_count / cells_a_second + (5 if job.val else 0)
+    return min(needed, 0.4 * job.seconds_left())
+
+
+def _save_sample_sheet(folder: Path, crops: np.ndarray, samples: torch.Tensor, progress: float) -> None:
+    """Write generated cells above a row of real ones, in a file named for the percentage of training that is done."""
+    real_row = np.resize(crops[:_SHEET_COLUMNS], (_SHEET_COLUMNS, *crops.shape[1:]))
+    sheet = cell_pictures.sheet(np.concatenate([samples.cpu().numpy(), real_row]), _SHEET_COLUMNS)
+    _, png = cv2.imencode(".png", sheet)
+    percent = int(generative.SAMPLE_SHEETS * progress) * 100 // generative.SAMPLE_SHEETS
+    folder.mkdir(exist_ok=True)
+    (folder / f"{percent:03}.png").write_bytes(png.tobytes())
+
+
+def _calibrate(
+    options: CellOptions, graph: bytes, cells: Cells, held_out: np.ndarray, threads: int
+) -> tuple[Normals, bytes | None]:
+    """What the model keeps of the normal cells, and its scorer's file. A GAN has no scorer.
+
+    A held-out cell is scored against the cells of other images, as a new one will be.
+    """
+    crops = _with_mirror_images(cells.crops)
+    outputs = in_batches(open_network(graph, threads), crops)
+    features = outputs[0]
+    codes = outputs[1] if len(outputs) > 1 else features
+    # With fewer than three images, each cell counts as an image of its own.
+    image_of_cell = cells.image if cells.image.max() >= 2 else np.arange(len(cells.crops))
+    image_of_crop = np.resize(image_of_cell, len(crops))
+    held_rows = np.flatnonzero(held_out)
+
+    if options.task == "gan":
+        was_trained_on = ~np.resize(held_out, len(crops))
+        kept_rows = np.flatnonzero(was_trained_on)[:MOST_NORMALS]
+        redrawn = outputs[2][held_rows]
+        same_image = image_of_crop[held_rows, None] == image_of_crop[kept_rows]
+        distances = np.where(same_image, np.inf, squared_distances(redrawn, features[kept_rows]))
+        scores = gan_scores(features[held_rows], redrawn, distances)
+        scorer = None
     else:
-        names, scores = [f"Code_{index}" for index in range(features.shape[1])], np.zeros(len(rows))
-        for fold in np.unique(image[rows] % FOLDS):
-            scorer = fit_scorer(job.scorer, names, features[of_view % FOLDS != fold], job.control_outliers)
-            scores[image[rows] % FOLDS == fold] = scorer.score(features[rows[image[rows] % FOLDS == fold]])
-        shown = np.arange(len(crops))[:MOST_NORMALS]
-        files[SCORER] = fit_scorer(job.scorer, names, features, job.control_outliers).to_bytes()
-    pictures = (kept.to_grey_levels(crops[each]) for each in (shown, rows[:MOST_HELD_CROPS]))
+        kept_rows = np.arange(len(crops))[:MOST_NORMALS]
+        scores, scorer = _cross_validate_scorer(options, features, image_of_crop % FOLDS, held_rows)
     normals = Normals(
-        next(pictures),
-        features[shown],
-        codes[shown],
-        next(pictures),
-        scores.astype("f4"),
-        cells.image[rows],
-        cells.fingerprints,
+        crops=to_grey_levels(crops[kept_rows]),
+        features=features[kept_rows],
+        codes=codes[kept_rows],
+        held_crops=to_grey_levels(crops[held_rows[:MOST_HELD_CROPS]]),
+        held_scores=scores.astype(np.float32),
+        held_images=cells.image[held_rows],
+        fingerprints=cells.fingerprints,
     )
-    return normals, files
+    return normals, scorer
+
+
+def _with_mirror_images(crops: np.ndarray) -> np.ndarray:
+    """The crops, followed by their three mirror images if there are few."""
+    if len(crops) >= _FEW_CELLS:
+        return crops
+    return np.concatenate([crops, crops[..., ::-1], crops[..., ::-1, :], crops[..., ::-1, ::-1]])
+
+
+def _cross_validate_scorer(
+    options: CellOptions, features: np.ndarray, folds: np.ndarray, held_rows: np.ndarray
+) -> tuple[np.ndarray, bytes]:
+    """Each held-out row's score from a scorer fitted on the other folds, and the file of one fitted on all rows."""
+    names = [f"Code_{index}" for index in range(features.shape[1])]
+    scores = np.zeros(len(held_rows))
+    held_folds = folds[held_rows]
+    for fold in np.unique(held_folds):
+        scorer = fit_scorer(options.scorer, names, features[folds != fold], options.control_outliers)
+        in_fold = held_folds == fold
+        scores[in_fold] = scorer.score(features[held_rows[in_fold]])
+    final = fit_scorer(options.scorer, names, features, options.control_outliers)
+    return scores, final.to_bytes()

@@ -13,25 +13,30 @@ import torch
 from torch import nn
 
 # With the full range, products overflow on processors without VNNI.
-_WEIGHTS = {"per_channel": True, "reduce_range": True}
+_INT8_WEIGHTS = {"per_channel": True, "reduce_range": True}
+_TRACED_SIDE = 128
 
 
 def to_onnx(network: nn.Module, shape: int | tuple[int, ...], outputs: list[str]) -> bytes:
-    """`shape` is that of one input, or the number of planes in images of any size."""
-    file = io.BytesIO()
-    sizes = {name: {0: "batch"} for name in ("images", *outputs)}
+    """The graph, with one input called `images` and any batch size. This leaves `network` on the CPU, in eval mode.
+
+    `shape` is that of one input, or just the number of planes for images of any size.
+    """
+    dynamic_axes = {name: {0: "batch"} for name in ("images", *outputs)}
     if isinstance(shape, int):
-        sizes["images"], shape = {0: "batch", 2: "height", 3: "width"}, (shape, 128, 128)
+        dynamic_axes["images"] = {0: "batch", 2: "height", 3: "width"}
+        shape = (shape, _TRACED_SIDE, _TRACED_SIDE)
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         example = (torch.rand(1, *shape),)
-        # The tracing exporter takes under a second, where the newer one takes many of the user's.
+        # The tracing exporter takes under a second, where the newer one takes many.
         torch.onnx.export(
             network.cpu().eval(),
             example,
             file,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=outputs,
-            dynamic_axes=sizes,
+            dynamic_axes=dynamic_axes,
             opset_version=17,
             dynamo=False,
         )
@@ -39,44 +44,56 @@ def to_onnx(network: nn.Module, shape: int | tuple[int, ...], outputs: list[str]
 
 
 def to_int8(graph: bytes, samples: Iterable[np.ndarray]) -> bytes:
-    """The last layer stays in float: its one output range would have to serve logits and box sizes alike."""
+    """Quantise a convolutional network statically, with ranges from `samples`, which are batches of typical inputs.
+
+    The last layer stays in float: its one output range would have to serve logits and box sizes alike.
+    """
     import onnx
     from onnxruntime import quantization
 
     class Samples(quantization.CalibrationDataReader):
-        waiting = iter(samples)
+        batches = iter(samples)
 
         def get_next(self) -> dict[str, np.ndarray] | None:
-            return next(({"images": images} for images in self.waiting), None)
+            images = next(self.batches, None)
+            return None if images is None else {"images": images}
 
     def quantise(path: Path) -> None:
         quantization.quant_pre_process(path, path, skip_symbolic_shape=True)
         nodes = onnx.load(path).graph.node
-        last = max(index for index, node in enumerate(nodes) if node.op_type == "Conv")
+        last_convolution = max(index for index, node in enumerate(nodes) if node.op_type == "Conv")
         quantization.quantize_static(
             path,
             path,
             Samples(),
             activation_type=quantization.QuantType.QUInt8,
-            nodes_to_exclude=[node.name for node in nodes[last:]],
-            **_WEIGHTS,
+            nodes_to_exclude=[node.name for node in nodes[last_convolution:]],
+            **_INT8_WEIGHTS,
         )
 
     return _rewritten(graph, quantise)
 
 
 def with_int8_products(graph: bytes) -> bytes:
-    """For a transformer, whose ranges differ too much between inputs to be fixed. Run it on one input at a time."""
+    """Quantise the matrix products dynamically. Run the result on one input at a time.
+
+    This is for a transformer, whose ranges differ too much between inputs to be fixed.
+    """
     from onnxruntime.quantization import quantize_dynamic
 
-    return _rewritten(graph, lambda path: quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], **_WEIGHTS))
+    def quantise(path: Path) -> None:
+        quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], **_INT8_WEIGHTS)
+
+    return _rewritten(graph, quantise)
 
 
 def _rewritten(graph: bytes, rewrite: Callable[[Path], None]) -> bytes:
+    """ONNX Runtime's quantisers work on files, and log advice that the user cannot act on."""
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-            (path := Path(folder, "model.onnx")).write_bytes(graph)
+            path = Path(folder, "model.onnx")
+            path.write_bytes(graph)
             rewrite(path)
             return path.read_bytes()
     finally:
@@ -84,7 +101,10 @@ def _rewritten(graph: bytes, rewrite: Callable[[Path], None]) -> bytes:
 
 
 def weights_file(network: nn.Module, precision: torch.dtype = torch.float32) -> bytes:
-    state = {
-        name: each.to(precision) if each.is_floating_point() else each for name, each in network.state_dict().items()
-    }
-    return safetensors.torch.save({name: each.cpu().contiguous() for name, each in state.items()})
+    """The state dict in the safetensors format, with its floating-point tensors in `precision`."""
+    state = {}
+    for name, tensor in network.state_dict().items():
+        if tensor.is_floating_point():
+            tensor = tensor.to(precision)
+        state[name] = tensor.cpu().contiguous()
+    return safetensors.torch.save(state)

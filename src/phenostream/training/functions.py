@@ -1,70 +1,66 @@
 """Each `train` command as one Python function. Each saves a model in `out`, and returns its manifest.
 
-All take `val`, `minutes`, `steps`, `seed`, `credit`, `axes`, `threads`, `device` and `progress(step, done, total)`.
+A trainer needs torch, so it is imported only when its function is called.
 """
 
 import time
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from phenostream.data.errors import InputError
 from phenostream.files.fields import check_axes
 from phenostream.models.bundle import EARLIER_MODEL, MANIFEST, model_folder, read_model
 from phenostream.models.cores import usable_cores
 from phenostream.models.network import require_torch
+from phenostream.training.job import Job, Progress, train_and_save
+from phenostream.training.options import CellOptions, ClassifierOptions, DetectorOptions
 
 Place = str | PathLike[str]
 _SECONDS_TO_START_AND_END = 3
+_MOST_MINUTES = 1e6
 
 
-def _path(given: Place | None) -> Path | None:
-    return Path(given) if given else None
+class TrainingKeywords(TypedDict, total=False):
+    """The keyword arguments that every `train_` function takes."""
+
+    val: Place | None
+    """A folder of validation data."""
+    minutes: float
+    """The time limit for the whole call. Default: 10."""
+    steps: int | None
+    """End after this many steps, for a repeatable model."""
+    seed: int
+    credit: str
+    """Who made the data, for the manifest."""
+    axes: str | None
+    """The order of the images' axes, such as `CYX`, for files that do not record it."""
+    threads: int | None
+    """Default: every usable core."""
+    device: str | None
+    """`cpu` or `cuda`. Default: CUDA if there is one."""
+    progress: Progress
 
 
-def _protect_given_models(own: dict[str, Any], out: Path) -> None:
-    """Training may continue in the folder of `init`, whose model is then kept inside it."""
-    for option in ("features", "detector", "init"):
-        folder = model_folder(own[option]) if own.get(option) else None
-        if not (folder and (folder / MANIFEST).exists() and out.exists() and folder.samefile(out)):
-            continue
-        if option != "init":
-            raise InputError(f"--out {out} holds the model given as --{option}; choose another folder")
-        earlier = read_model(folder)
-        try:
-            earlier.save(out / f"{EARLIER_MODEL}-{earlier.digest[:12]}")
-        except OSError as error:
-            raise InputError(f"cannot write the model to {out}: {error.strerror or error}") from error
+class NormalCellKeywords(TrainingKeywords, total=False):
+    """The keyword arguments of the functions that learn from normal cells."""
 
-
-def _train(
-    module: str,
-    own: dict[str, Any],
-    data: Place,
-    out: Place,
-    *,
-    val: Place | None = None,
-    minutes: float = 10,
-    steps: int | None = None,
-    seed: int = 0,
-    credit: str = "",
-    axes: str | None = None,
-    threads: int | None = None,
-    device: str | None = None,
-    progress: Any = lambda step, done, total: None,
-) -> dict[str, Any]:
-    if not 0 < minutes < 1e6 or seed < 0 or any(count is not None and count < 1 for count in (steps, threads)):
-        raise InputError("--minutes, --steps and --threads must be above 0, and --seed not below it")
-    deadline = time.monotonic() + 60 * minutes - _SECONDS_TO_START_AND_END
-    require_torch()
-    from phenostream.training import cells, classifier, detector
-    from phenostream.training.job import train_and_save
-
-    trainer: Any = {"cells": cells, "classifier": classifier, "detector": detector}[module]
-    _protect_given_models(own, Path(out))
-    shared = _path(val), deadline, steps, seed, credit, check_axes(axes), threads or usable_cores(), device, progress
-    job = trainer.Training(Path(data), Path(out), *shared, **own)
-    return dict(train_and_save(job, trainer.train).manifest)
+    detector: Place | None
+    """The model that finds the cells, if the data is whole images."""
+    platemap: Place | None
+    """Learn from this plate's negative controls."""
+    pattern: str | None
+    """How file names give the well, field and channel."""
+    nuclei: str | int | None
+    """The channel that shows the nuclei."""
+    side: int | None
+    """A crop's side in the image, in pixels. Default: about twice a cell's length."""
+    size: int | None
+    """A crop's side at the network's input: 32, 64 or 128 pixels."""
+    scorer: str
+    """The novelty method. Default: `knn`."""
+    control_outliers: float
+    """The fraction of normal cells that may score above the cutoff. Default: 0.05."""
 
 
 def train_detector(
@@ -77,11 +73,21 @@ def train_detector(
     staged: bool = False,
     wide: bool = False,
     detail: float = 1,
-    **options: Any,
+    **options: Unpack[TrainingKeywords],
 ) -> dict[str, Any]:
-    """Train a detector of boxes and masks."""
-    own = {"classes": classes, "curriculum": curriculum, "staged": staged, "wide": wide, "detail": detail}
-    return _train("detector", own | {"init": _path(init)}, data, out, **options)
+    """Train a detector of boxes and masks on a folder of annotated images. An interrupted training resumes.
+
+    `init` is a model to continue from. `classes` is `candescence` or a JSON file of the classes' roles. `curriculum`
+    teaches easy images first, and is a table of grades or `difficulty`. `staged` unfreezes the backbone in stages,
+    `wide` doubles the network's width, and `detail` shows it the objects that many times larger.
+    """
+    _check_keywords("train_detector", options, TrainingKeywords.__optional_keys__)
+    job = _new_job(data, out, options)
+    _keep_initial_model(_path(init), job.out)
+    from phenostream.training import detector
+
+    settings = DetectorOptions(_path(init), classes, curriculum, staged, wide, detail)
+    return dict(train_and_save(job, lambda: detector.train(job, settings)).manifest)
 
 
 def train_classifier(
@@ -93,47 +99,136 @@ def train_classifier(
     groups: Place | None = None,
     patch: int | None = None,
     nuclei: str | int | None = None,
-    **options: Any,
+    **options: Unpack[TrainingKeywords],
 ) -> dict[str, Any]:
-    """Train a classifier of specimens or of single cells, from a folder for each class."""
-    own = {"recipe": recipe, "error_rate": error_rate, "groups": _path(groups), "patch": patch}
-    return _train("classifier", own | {"nuclei": None if nuclei is None else str(nuclei)}, data, out, **options)
+    """Train a classifier of specimens or of single cells, from a folder for each class.
+
+    `recipe` is `dino`, `paper` or `svm`. `error_rate` is the fraction of calls that may be wrong, `groups` a table of
+    each specimen's patient or isolate, and `patch` the side of a patch in pixels.
+    """
+    _check_keywords("train_classifier", options, TrainingKeywords.__optional_keys__)
+    job = _new_job(data, out, options)
+    from phenostream.training import classifier
+
+    settings = ClassifierOptions(recipe, error_rate, _path(groups), patch, _channel(nuclei))
+    return dict(train_and_save(job, lambda: classifier.train(job, settings)).manifest)
 
 
-def _train_on_normal_cells(
-    own: dict[str, Any],
-    data: Place,
-    out: Place,
-    *,
-    detector: Place | None = None,
-    platemap: Place | None = None,
-    pattern: str | None = None,
-    nuclei: str | int | None = None,
-    side: int | None = None,
-    size: int | None = None,
-    scorer: str = "knn",
-    control_outliers: float = 0.05,
-    **options: Any,
+def train_novelty(
+    data: Place, out: Place, *, features: Place | None = None, **options: Unpack[NormalCellKeywords]
 ) -> dict[str, Any]:
-    own |= {"detector": _path(detector), "platemap": _path(platemap), "pattern": pattern, "side": side, "size": size}
-    own |= {"nuclei": None if nuclei is None else str(nuclei), "scorer": scorer, "control_outliers": control_outliers}
-    return _train("cells", own, data, out, **options)
+    """Fit a scorer on normal cells: crops, or with `detector` or `platemap` the cells of whole images.
 
-
-def train_novelty(data: Place, out: Place, *, features: Place | None = None, **options: Any) -> dict[str, Any]:
-    """Fit a scorer on normal cells: crops, or with `detector` or `platemap` the cells of whole images."""
-    return _train_on_normal_cells({"task": "novelty", "features": _path(features)}, data, out, **options)
+    The cells are described by a pretrained network, or by the autoencoder that is given as `features`.
+    """
+    return _train_on_normal_cells("novelty", data, out, options, features=_path(features))
 
 
 def train_autoencoder(
-    data: Place, out: Place, *, variational: bool = False, code: int | None = None, **options: Any
+    data: Place,
+    out: Place,
+    *,
+    variational: bool = False,
+    code: int | None = None,
+    **options: Unpack[NormalCellKeywords],
 ) -> dict[str, Any]:
-    """Train a denoising autoencoder. The cells are given as for `train_novelty`."""
-    return _train_on_normal_cells(
-        {"task": "autoencoder", "variational": variational, "code": code}, data, out, **options
+    """Train a denoising autoencoder whose codes have `code` numbers. The cells are given as for `train_novelty`."""
+    return _train_on_normal_cells("autoencoder", data, out, options, code=code, variational=variational)
+
+
+def train_gan(
+    data: Place, out: Place, *, code: int | None = None, **options: Unpack[NormalCellKeywords]
+) -> dict[str, Any]:
+    """Train a GAN and the encoder that inverts it. The cells are given as for `train_novelty`."""
+    return _train_on_normal_cells("gan", data, out, options, code=code)
+
+
+def _train_on_normal_cells(
+    task: str,
+    data: Place,
+    out: Place,
+    options: NormalCellKeywords,
+    *,
+    features: Path | None = None,
+    code: int | None = None,
+    variational: bool = False,
+) -> dict[str, Any]:
+    _check_keywords(f"train_{task}", options, NormalCellKeywords.__optional_keys__)
+    job = _new_job(data, out, options)
+    settings = CellOptions(
+        task=task,
+        detector=_path(options.get("detector")),
+        platemap=_path(options.get("platemap")),
+        pattern=options.get("pattern"),
+        nuclei=_channel(options.get("nuclei")),
+        side=options.get("side"),
+        size=options.get("size"),
+        scorer=options.get("scorer", "knn"),
+        control_outliers=options.get("control_outliers", 0.05),
+        features=features,
+        code=code,
+        variational=variational,
+    )
+    for option, model in (("features", settings.features), ("detector", settings.detector)):
+        if model and _is_saved_in(model, job.out):
+            raise InputError(f"--out {job.out} holds the model given as --{option}; choose another folder")
+    from phenostream.training import cells
+
+    return dict(train_and_save(job, lambda: cells.train(job, settings)).manifest)
+
+
+def _check_keywords(function: str, options: TrainingKeywords, known: frozenset[str]) -> None:
+    """Python does not hold `**options` to its annotation, and a misspelt keyword must not be ignored."""
+    for name in options:
+        if name not in known:
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+
+
+def _new_job(data: Place, out: Place, options: TrainingKeywords) -> Job:
+    """Check the shared options and that torch is installed, and start the clock."""
+    minutes = options.get("minutes", 10)
+    steps = options.get("steps")
+    seed = options.get("seed", 0)
+    threads = options.get("threads")
+    counts_are_positive = all(count is None or count >= 1 for count in (steps, threads))
+    if not 0 < minutes < _MOST_MINUTES or seed < 0 or not counts_are_positive:
+        raise InputError("--minutes, --steps and --threads must be above 0, and --seed not below it")
+    deadline = time.monotonic() + 60 * minutes - _SECONDS_TO_START_AND_END
+    require_torch()
+    return Job(
+        data=Path(data),
+        out=Path(out),
+        val=_path(options.get("val")),
+        deadline=deadline,
+        steps=steps,
+        seed=seed,
+        credit=options.get("credit", ""),
+        axes=check_axes(options.get("axes")),
+        threads=threads or usable_cores(),
+        requested_device=options.get("device"),
+        progress=options.get("progress", lambda step, done, total: None),
     )
 
 
-def train_gan(data: Place, out: Place, *, code: int | None = None, **options: Any) -> dict[str, Any]:
-    """Train a GAN and the encoder that inverts it. The cells are given as for `train_novelty`."""
-    return _train_on_normal_cells({"task": "gan", "code": code}, data, out, **options)
+def _keep_initial_model(init: Path | None, out: Path) -> None:
+    """Training may continue in the folder of `init`, whose model is then kept inside it."""
+    if not (init and _is_saved_in(init, out)):
+        return
+    earlier = read_model(model_folder(init))
+    try:
+        earlier.save(out / f"{EARLIER_MODEL}-{earlier.digest[:12]}")
+    except OSError as error:
+        raise InputError(f"cannot write the model to {out}: {error.strerror or error}") from error
+
+
+def _is_saved_in(model: Path, out: Path) -> bool:
+    folder = model_folder(model)
+    return (folder / MANIFEST).exists() and out.exists() and folder.samefile(out)
+
+
+def _path(given: Place | None) -> Path | None:
+    return Path(given) if given else None
+
+
+def _channel(given: str | int | None) -> str | None:
+    return None if given is None else str(given)

@@ -1,8 +1,10 @@
 """The yeast paper's recipe: VGG16 under a dense head, trained first alone and then with one more layer at a time."""
 
+import math
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import torch
@@ -11,7 +13,7 @@ from torch.nn import functional
 
 from phenostream.data.errors import InputError
 from phenostream.models.network import NETWORK, WEIGHTS
-from phenostream.models.networks.patches import Vgg
+from phenostream.models.networks.patches import VGG_EMBEDDING, Vgg
 from phenostream.stages.classification.fitting import Lessons, assign_folds
 from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.training import export
@@ -19,67 +21,96 @@ from phenostream.training.job import Job
 
 BATCH = 16
 MOST_EPOCHS = 10
+_HEAD_LEARNING_RATE = 3e-4
+_FINE_TUNING_LEARNING_RATE = 1e-5
+_SECONDS_TO_EXPORT = 15
 
 
-def teach(
-    job: Job, spec: ClassifierSpec, lessons: Lessons, rng: np.random.Generator
-) -> tuple[Lessons, dict[str, bytes], tuple[np.ndarray, np.ndarray]]:
-    """`lessons` holds pixels, and comes back with embeddings. Also gives the model's files, and its output layer."""
-    if lessons.fitted.all():
-        lessons = replace(lessons, fitted=assign_folds(lessons.label, lessons.group, 4, rng) > 0)
-    device, pixels = job.where, lessons.embeddings
+def fine_tune(
+    job: Job, spec: ClassifierSpec, data: Lessons, rng: np.random.Generator
+) -> tuple[Lessons, dict[str, bytes], np.ndarray, np.ndarray]:
+    """Train on `data`, whose `embeddings` are still pixels (patch, channel, y, x).
+
+    Returns `data` with real embeddings, the model's files, and the output layer's weights (embedding, class) and bias.
+    Without validation specimens, a quarter of the groups is held out.
+    """
+    if data.fitted.all():
+        data = replace(data, fitted=assign_folds(data.label, data.group, 4, rng) > 0)
+    device = job.device
+    pixels = data.embeddings
     network = Vgg(len(spec.channels), spec.is_colour, pretrained=True).to(device).requires_grad_(False)
-    output = nn.Linear(128, len(spec.classes)).to(device)
-    labels = torch.from_numpy(lessons.label[lessons.specimen]).to(device)
-    taught = np.flatnonzero(lessons.fitted[lessons.specimen])
-    half = torch.autocast(device, torch.bfloat16, enabled=device == "cuda")
+    output = nn.Linear(VGG_EMBEDDING, len(spec.classes)).to(device)
+    labels = torch.from_numpy(data.label[data.specimen]).to(device)
+    training_rows = np.flatnonzero(data.fitted[data.specimen])
 
-    def convolved(rows: np.ndarray) -> Tensor:
-        with half:
-            return network.convolved(torch.from_numpy(pixels[rows].astype(np.float32)).to(device)).float()
+    def convolve(rows: np.ndarray) -> Tensor:
+        patches = torch.from_numpy(pixels[rows].astype(np.float32)).to(device)
+        with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            return network.convolved(patches).float()
 
-    def everything() -> Tensor:
-        with torch.no_grad():
-            return torch.cat([convolved(rows) for rows in np.array_split(range(len(pixels)), -(-len(pixels) // BATCH))])
+    @torch.no_grad()
+    def convolve_all() -> Tensor:
+        return torch.cat([convolve(rows) for rows in _in_batches(np.arange(len(pixels)))])
 
-    def round_of(features: object, parameters: list, rate: float, end: float) -> None:
+    def fit(
+        features_of: Callable[[np.ndarray], Tensor], parameters: list[nn.Parameter], rate: float, end: float
+    ) -> None:
         optimiser = torch.optim.Adam(parameters, rate)
-        epochs = (np.array_split(rng.permutation(taught), -(-len(taught) // BATCH)) for _ in range(MOST_EPOCHS))
-        for rows in islice(chain.from_iterable(epochs), job.steps):
+        for rows in islice(_shuffled_batches(training_rows, rng), job.steps):
             if time.monotonic() > end:
                 return
-            given = features[rows] if isinstance(features, Tensor) else convolved(rows)
-            functional.cross_entropy(output(network.dense(given)), labels[rows]).backward()
+            logits = output(network.dense(features_of(rows)))
+            functional.cross_entropy(logits, labels[rows]).backward()
             optimiser.step()
             optimiser.zero_grad()
 
     began = time.monotonic()
-    frozen = everything()
-    end = job.deadline - 1.2 * (time.monotonic() - began) - 15
+    frozen_features = convolve_all()
+    seconds_a_pass = time.monotonic() - began
+    end = job.deadline - 1.2 * seconds_a_pass - _SECONDS_TO_EXPORT
     if end < time.monotonic():
         raise InputError("--recipe paper needs more --minutes for these pictures, or a GPU")
-    head = [*network.dense.requires_grad_().parameters(), *output.parameters()]
-    round_of(frozen, head, 3e-4, (time.monotonic() + end) / 2)
-    layers = [layer for layer in network.base if isinstance(layer, nn.Conv2d)]
-    for count, layer in enumerate(layers[::-1][: job.steps]):
-        job.progress("Unfreezing layers", count, len(layers))
-        head += layer.requires_grad_().parameters()
-        round_of(None, head, 1e-5, time.monotonic() + (end - time.monotonic()) / (len(layers) - count))
 
+    network.dense.requires_grad_()
+    unfrozen = [*network.dense.parameters(), *output.parameters()]
+    halfway = (time.monotonic() + end) / 2
+    fit(lambda rows: frozen_features[rows], unfrozen, _HEAD_LEARNING_RATE, halfway)
+
+    last_to_first = [layer for layer in reversed(network.base) if isinstance(layer, nn.Conv2d)]
+    for done, layer in enumerate(last_to_first[: job.steps]):
+        job.progress("Unfreezing layers", done, len(last_to_first))
+        layer.requires_grad_()
+        unfrozen += layer.parameters()
+        seconds = (end - time.monotonic()) / (len(last_to_first) - done)
+        fit(convolve, unfrozen, _FINE_TUNING_LEARNING_RATE, time.monotonic() + seconds)
+
+    network.eval()
     with torch.no_grad():
-        embeddings = network.eval().dense(everything()).cpu().numpy()
+        embeddings = network.dense(convolve_all()).cpu().numpy()
     graph = export.to_onnx(network, (len(spec.channels), spec.size, spec.size), ["embedding"])
     files = {NETWORK: graph, WEIGHTS: export.weights_file(network, torch.float16)}
-    weights = output.weight.detach().cpu().numpy().T, output.bias.detach().cpu().numpy()
-    return replace(lessons, embeddings=embeddings), files, weights
+    weights = output.weight.detach().cpu().numpy().T
+    bias = output.bias.detach().cpu().numpy()
+    return replace(data, embeddings=embeddings), files, weights, bias
 
 
-def patches_in(seconds: float, spec: ClassifierSpec, device: str) -> int:
+def _in_batches(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, math.ceil(len(rows) / BATCH))
+
+
+def _shuffled_batches(rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    for _ in range(MOST_EPOCHS):
+        yield from _in_batches(rng.permutation(rows))
+
+
+def affordable_patches(seconds: float, spec: ClassifierSpec, device: str) -> int:
     """How many patches leave time for the two passes over them all, and for as long again to learn."""
     network = Vgg(len(spec.channels), spec.is_colour).to(device)
-    trial = torch.rand(BATCH if device == "cuda" else 2, len(spec.channels), spec.size, spec.size, device=device)
+    batch_size = BATCH if device == "cuda" else 2
+    trial = torch.rand(batch_size, len(spec.channels), spec.size, spec.size, device=device)
     with torch.no_grad():
-        network.convolved(trial).cpu()
+        network.convolved(trial).cpu()  # The first call is slower than the rest.
         began = time.monotonic()
         network.convolved(trial).cpu()
-    return int((seconds - 15) / 4.5 / ((time.monotonic() - began) / len(trial)))
+    seconds_a_patch = (time.monotonic() - began) / batch_size
+    return int((seconds - _SECONDS_TO_EXPORT) / 4.5 / seconds_a_patch)

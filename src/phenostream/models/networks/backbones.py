@@ -9,7 +9,8 @@ DINO = "vit_small_patch14_dinov2.lvd142m"
 VGG = "vgg16.tv_in1k"
 
 
-def backbone(name: str, pretrained: bool, **options: Any) -> Any:
+def backbone(name: str, pretrained: bool, **options: int) -> Any:
+    """A timm model, with random weights unless `pretrained`. Its attributes differ with the architecture."""
     import timm
 
     try:

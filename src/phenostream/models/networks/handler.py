@@ -17,13 +17,22 @@ from phenostream.models.torchserve import MODEL_FILE
 def _network(folder: str, gpu: int | None) -> Network:
     if gpu is not None:
         torch.cuda.set_device(gpu)
-    return load(Model.from_bytes(Path(folder, MODEL_FILE).read_bytes()), "cpu" if gpu is None else "cuda")
+    model = Model.from_bytes(Path(folder, MODEL_FILE).read_bytes())
+    return load(model, "cpu" if gpu is None else "cuda")
 
 
 def torchserve_handler(requests: list[dict[str, Any]] | None, context: Any) -> list[bytes] | None:
-    """It is first called with no requests, to load the model."""
-    network = _network(context.system_properties["model_dir"], context.system_properties.get("gpu_id"))
+    """Answer each request, an archive that holds `images`, with an archive of the outputs, named by their numbers.
+
+    TorchServe first calls it with no requests, to load the model. `context` is TorchServe's `Context`.
+    """
+    properties = context.system_properties
+    network = _network(properties["model_dir"], properties.get("gpu_id"))
     if requests is None:
         return None
-    batches = (archive.unpack(bytes(request["body"]))[1]["images"] for request in requests)
-    return [archive.pack({}, {str(index): each for index, each in enumerate(network(images))}) for images in batches]
+    replies = []
+    for request in requests:
+        _, arrays = archive.unpack(bytes(request["body"]))
+        outputs = network(arrays["images"])
+        replies.append(archive.pack({}, {str(index): output for index, output in enumerate(outputs)}))
+    return replies
