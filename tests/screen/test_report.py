@@ -1,6 +1,9 @@
+import pandas as pd
 from lab import CONTROLS, MOVED, phenostream_command, write_map, write_plate
 
 import phenostream
+from phenostream.assays.screen.page import MOST_CURVES, MOST_PLATES_SAVED, screen_page
+from phenostream.report.rendering import write_page
 from phenostream.training.simulation import Phenotype
 
 
@@ -62,3 +65,62 @@ def test_a_plate_that_is_not_scored_never_says_that_it_has_no_hits(page, small):
     page.goto((small["out"] / "report.html").as_uri())
     assert "not scored" in page.inner_text("#figures")
     assert "disagree" in page.inner_text("#warnings")
+
+
+def tables_of(results):
+    return {name: getattr(results, name) for name in ("fields", "wells", "treatments", "curves", "clusters")}
+
+
+def click_last_point(page):
+    """Returns the name of the point's well."""
+    point = page.locator("#curves [tabindex]").last
+    point.press("Enter")
+    return point.locator("title").text_content()
+
+
+def test_a_point_of_a_dose_curve_leads_to_its_well(page, demo):
+    page.goto((demo.folder / "report.html").as_uri())
+    well = click_last_point(page)
+    assert page.inner_text("#well h2").startswith(well)
+    assert page.get_attribute("#heatmap .chosen", "data-well") == well
+
+
+def test_each_dose_curve_is_saved_as_a_figure_that_states_its_ec50(demo):
+    figures = [path.read_text("utf-8") for path in (demo.folder / "figures").glob("dose-*.svg")]
+    assert len(figures) == len(demo.curves)
+    assert sum("95% interval" in figure for figure in figures) == demo.curves["ec50"].count() > 0
+
+
+def test_a_screen_read_back_from_its_files_is_drawn_the_same_each_time(demo, tmp_path):
+    for copy in ("first", "second"):
+        results = phenostream.read_results(demo.folder)
+        write_page(screen_page(results.run, tables_of(results), []), tmp_path / copy)
+    assert (tmp_path / "first" / "report.html").read_bytes() == (tmp_path / "second" / "report.html").read_bytes()
+
+
+def test_curves_and_plates_too_many_to_save_are_drawn_by_the_browser(page, demo, tmp_path):
+    markup = " </script><img src=x> \"{{ 7 * 7 }}' \\"
+    names = [f"{number:02}{markup}" for number in range(max(MOST_CURVES, MOST_PLATES_SAVED) + 1)]
+    tables = tables_of(demo)
+    curve = tables["curves"].dropna(subset="ec50").head(1)
+    treatment = curve["treatment"].item()
+    plates = [tables["wells"].assign(Metadata_Plate=name).replace({"treatment": {treatment: name}}) for name in names]
+    tables["wells"] = pd.concat(plates, ignore_index=True)
+    tables["curves"] = pd.concat([curve.assign(treatment=name) for name in names], ignore_index=True)
+    run = demo.run | {"plates": [demo.run["plates"][0] | {"plate": name} for name in names]}
+    write_page(screen_page(run, tables, []), tmp_path)
+    assert len(list(tmp_path.glob("figures/*.svg"))) == MOST_CURVES + 2 * MOST_PLATES_SAVED
+
+    complaints = []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert f"{MOST_CURVES} of {len(names)} curves" in page.inner_text("#dose-section")
+    page.fill("#filter", names[-1])
+    page.wait_for_selector("#curves svg")
+    assert names[-1] in page.text_content("#curves")
+    well = click_last_point(page)
+    assert page.text_content("#well h2").startswith(well)
+    assert page.input_value("#plate") == names[-1]
+    page.wait_for_selector("#plate-quality figure:last-child svg")
+    assert page.locator("img[src=x]").count() == 0
+    assert not complaints

@@ -37,7 +37,8 @@ _ASSETS = {
     "/runs.js": (__package__, "runs.js", "text/javascript"),
     "/identify": (__package__, "identify.html", "text/html"),
     "/identify.js": (__package__, "identify.js", "text/javascript"),
-    "/drawing.js": ("phenostream.report", "drawing.js", "text/javascript"),
+    "/elements.js": ("phenostream.report", "elements.js", "text/javascript"),
+    "/plate.js": ("phenostream.report", "plate.js", "text/javascript"),
     "/style.css": ("phenostream.report", "style.css", "text/css"),
 }
 

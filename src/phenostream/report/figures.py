@@ -19,7 +19,7 @@ ZERO_LINE_GRID = {"condition": {"test": "datum.value === 0", "value": "#9aa2af"}
 """An axis's `gridColor` that makes the line at zero darker than the others."""
 
 _LINE_CHART_SIZE = {"width": 380, "height": 240}
-_LANE_WIDTH = 760
+_LANE_WIDTH = 680
 _BAR_HEIGHT = 18
 _TEXT_HEIGHT = 15
 _LANE_GAP = 8
@@ -132,12 +132,13 @@ def layer(rows: Sequence[Mapping[str, object]], mark: Mapping[str, object], enco
     return {"data": {"values": list(rows)}, "mark": mark, "encoding": encoding}
 
 
-def wrap(text: str, characters: int) -> list[str]:
+def wrap(text: str, characters: int) -> str:
     """Break text into lines, which SVG does not do by itself. Text too long for a few lines loses its middle."""
-    lines = textwrap.wrap(str(text), characters) or [""]
-    if len(lines) <= _MOST_TEXT_LINES:
-        return lines
-    return [*lines[: _MOST_TEXT_LINES - 2], "…", lines[-1]]
+    lines = textwrap.wrap(str(text), characters)
+    if len(lines) > _MOST_TEXT_LINES:
+        lines = [*lines[: _MOST_TEXT_LINES - 2], "…", lines[-1]]
+    # Vega fails on a title that is exactly a word of JavaScript, such as "if". It does not draw the added space.
+    return "\n".join(lines) + " "
 
 
 def _line_colours(lines: Sequence[Line]) -> dict[str, str]:
@@ -174,7 +175,7 @@ def _legend(colours: Mapping[str, str], side: str, width: int) -> list[Spec]:
     if not colours:
         return []
     labels = [wrap(name, 56) for name in colours]
-    longest = max(len(line) for label in labels for line in label)
+    longest = max(len(line) for label in labels for line in label.split("\n"))
     column_width = _CHARACTER_WIDTH * longest + 28
     legend = {
         "title": None,
@@ -185,7 +186,7 @@ def _legend(colours: Mapping[str, str], side: str, width: int) -> list[Spec]:
         "labelExpr": "slice(split(datum.value, '\\n'), 1)",
     }
     # Each entry is its number and then its lines. The number keeps apart names that look alike once shortened.
-    entries = ["\n".join([str(number), *lines]) for number, lines in enumerate(labels)]
+    entries = [f"{number}\n{label}" for number, label in enumerate(labels)]
     scale = {"domain": entries, "range": list(colours.values())}
     return [layer([], {"type": "circle"}, {"fill": {"field": "name", "scale": scale, "legend": legend}})]
 
@@ -202,7 +203,7 @@ def _interval_text(share: float, low: float, high: float) -> str:
 class _Lanes:
     """Horizontal tracks from 0 to 1, each with a name on its left and a value on its right."""
 
-    names: list[list[str]]
+    names: list[str]
     values: list[str]
     middles: list[float]
     """Measured down from the top of the plot."""
@@ -211,7 +212,7 @@ class _Lanes:
     @classmethod
     def labelled(cls, values: Mapping[str, str]) -> "_Lanes":
         names = [wrap(name, 44) for name in values]
-        heights = np.array([_TEXT_HEIGHT * len(lines) + _LANE_GAP for lines in names])
+        heights = np.array([_TEXT_HEIGHT * (1 + name.count("\n")) + _LANE_GAP for name in names])
         middles = heights.cumsum() - heights / 2
         return cls(names, list(values.values()), middles.tolist(), max(1, heights.sum()))
 
@@ -220,11 +221,11 @@ class _Lanes:
         tracks = [{"y": middle, "x": 0, "x2": 1} for middle in self.middles]
         values = [{"y": middle, "x": 1, "text": value} for middle, value in zip(self.middles, self.values, strict=True)]
         names = [
-            {"y": middle - _TEXT_HEIGHT * (len(lines) - 1) / 2, "x": 0, "text": "\n".join(lines)}
-            for middle, lines in zip(self.middles, self.names, strict=True)
+            {"y": middle - _TEXT_HEIGHT * name.count("\n") / 2, "x": 0, "text": name}
+            for middle, name in zip(self.middles, self.names, strict=True)
         ]
         text = {"text": {"field": "text"}}
-        name_mark = {"type": "text", "align": "right", "dx": -10, "lineBreak": "\n", "lineHeight": _TEXT_HEIGHT}
+        name_mark = {"type": "text", "align": "right", "dx": -10, "lineHeight": _TEXT_HEIGHT}
         axis = {"title": None, "orient": "top", "grid": False, "tickCount": 5, "format": tick_format}
         plot = {
             "encoding": {

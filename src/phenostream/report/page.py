@@ -6,10 +6,12 @@ All text is shown as it is given, so a user's file names and labels need no esca
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from importlib.resources.abc import Traversable
+
     import numpy as np
     import pandas as pd
 
@@ -96,6 +98,27 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Interactive:
+    """The layout, script and data of a page that responds to its reader.
+
+    The script runs after `assets/elements.js` and `assets/stored.js`.
+    It gets each item of `data` with `stored(name)`, and each chart with `chartFigure(name)`.
+    """
+
+    template: Traversable
+    """A Jinja2 template that extends `templates/page.html`."""
+    scripts: Sequence[Traversable]
+    context: Mapping[str, object] = field(default_factory=dict)
+    """The template's variables."""
+    data: Iterable[tuple[str, object]] = ()
+    """Named JSON values. They are read once and one at a time, so they may be many pictures."""
+    charts: Sequence[Chart] = ()
+    """Drawn when the page is written, and saved as figures."""
+    browser_charts: Sequence[Chart] = ()
+    """Drawn by the browser when first shown. Having any adds Vega to the page: 0.9 MB, and a second to write."""
+
+
+@dataclass(frozen=True)
 class Page:
     """A whole report."""
 
@@ -107,6 +130,7 @@ class Page:
     sections: Sequence[Section]
     notes: Sequence[str] = ()
     """Warnings, shown above the sections."""
+    interactive: Interactive | None = None
 
 
 def failures(fields: pd.DataFrame) -> Section:
@@ -119,4 +143,4 @@ def row_limit_note(row_count: int) -> str:
     """Say that rows were left out, or return an empty string if all of them fit."""
     if row_count <= MOST_ROWS:
         return ""
-    return f"The first {MOST_ROWS} of {row_count:,}; the CSV files have them all."
+    return f"The first {MOST_ROWS} of {row_count:,}; the files beside this report have them all."

@@ -1,5 +1,6 @@
 """Drawing a Vega-Lite specification as SVG, with no browser and no network."""
 
+import functools
 import json
 import math
 import re
@@ -11,6 +12,7 @@ _THEME = {
     # vl-convert brings Liberation Sans, so Latin text is measured alike on every machine. Arial has the same widths.
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
     "aria": False,
+    "lineBreak": "\n",
     "view": {"stroke": None},
     "title": {"anchor": "start", "color": _INK, "fontSize": 13, "subtitleColor": _SOFT, "subtitleFontSize": 11},
     "axis": {
@@ -44,17 +46,39 @@ def draw_svg(spec: Mapping[str, object], id_prefix: str = "chart") -> str:
     """
     import vl_convert
 
-    svg = vl_convert.vegalite_to_svg(json.dumps(_as_json(spec)), config=_THEME, allowed_base_urls=[])
+    svg = vl_convert.vegalite_to_svg(json.dumps(styled(spec)), allowed_base_urls=[])
     svg = _renumber_ids(svg, id_prefix)
     return _DESCRIBED_MARK.sub(r"<path \g<attributes>><title>\g<description></title></path>", svg)
+
+
+def styled(spec: Mapping[str, object]) -> object:
+    """Complete a specification with the reports' style, as a value that `json.dumps` takes."""
+    return _as_json({"config": _THEME, **spec})
+
+
+def drawable_text(text: str) -> str:
+    """Return text as a chart holds it, with U+FFFD for each character that SVG forbids."""
+    return _NOT_IN_XML.sub("\ufffd", text)
+
+
+@functools.cache
+def vega_script() -> str:
+    """Bundle Vega, Vega-Lite and Vega-Embed into a script, whose `loadVega()` defines `vegaEmbed`."""
+    import vl_convert
+
+    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    # The function keeps the bundle's minified names away from the page's own script, and lets the page open first.
+    return f'function loadVega() {{"use strict";\n{bundle}\n}}'
 
 
 def _as_json(value: object) -> object:
     """Copy a specification with only the values that JSON and XML can hold."""
     if isinstance(value, str):
-        return _NOT_IN_XML.sub("\ufffd", value)
+        return drawable_text(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, int):
+        return value
     if isinstance(value, Mapping):
         return {key: _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

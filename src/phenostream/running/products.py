@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from phenostream.assays import Job
 
-_OF_EVERY_ASSAY = ("run.json", "report.html", "fields.csv", "objects.parquet")
+_OF_EVERY_ASSAY = ("run.json", "report.html", "figures/", "fields.csv", "objects.parquet")
 _OF_ASSAY: dict[str, tuple[str, ...]] = {
     "screen": (
         *("wells.csv", "treatments.csv", "curves.csv", "clusters.csv", "outliers.parquet"),

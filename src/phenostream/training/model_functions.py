@@ -31,7 +31,7 @@ def evaluate(
     if (refine and given.task != "gan") or (given.task != "detector" and (other or tile or threshold is not None)):
         raise InputError("--against, --threshold and --tile are for a detector, and --refine is for a GAN")
     if folder:
-        check_output(folder, ("evaluation.json", "report.html"))
+        check_output(folder, ("evaluation.json", "report.html", "figures/"))
     if given.task == "detector":
         from phenostream.training.evaluation import run
 

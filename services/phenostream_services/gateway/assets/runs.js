@@ -33,7 +33,7 @@ function showPlate(plate) {
   const range = [0, Math.max(0.5, ...wells.map((well) => well.effect ?? 0))];
   const describe = (well) => `${well.well} ${well.treatment}\n` +
     (well.effect == null ? well.status : `effect ${fixed(well.effect)}, ${percent(well.outlier_fraction)} outliers`);
-  fill($("heatmap"), wells.length > 0 && heatMap(wells, (well) => well.effect, range, describe));
+  fill($("heatmap"), wells.length > 0 && plateMap(wells, (well) => well.effect, range, describe));
   const kind = plate.provisional ? "Provisional effect; grey: not scored yet" : "Final effect; dark ring: hit; † toxic";
   fill($("scale"), wells.length > 0 && [colourScale(range, fixed), el("span", {}, `${kind}; white: not acquired`)]);
   say($("note"), plate.note);

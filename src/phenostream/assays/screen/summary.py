@@ -17,7 +17,7 @@ from phenostream.assays.screen.clusters import Outliers, distinguishing
 from phenostream.assays.screen.gallery import CLUSTER_CELLS_SHOWN, Gallery, Pick, pick_cells
 from phenostream.assays.screen.measures import DENSITY, is_large
 from phenostream.assays.screen.objects import ObjectWriter
-from phenostream.assays.screen.page import write_report
+from phenostream.assays.screen.page import screen_page
 from phenostream.assays.screen.plate import Load, Plate, group_plates
 from phenostream.assays.screen.pool import ControlPool
 from phenostream.assays.screen.route import detector_name, detector_of
@@ -25,6 +25,7 @@ from phenostream.assays.screen.scoring import ScoredPlate, score_plate
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
 from phenostream.data.records import Record
 from phenostream.files import results
+from phenostream.report.rendering import write_page
 from phenostream.stages.classification.verdict import INCONCLUSIVE
 from phenostream.stages.novelty import Novelty
 
@@ -81,7 +82,7 @@ def summarise(job: Job, records: list[Record], load: Load, folder: Path, novelty
         normal.reference_model(reference, detector_name(job.recipe)).save(folder / "reference")
     run = _run_record(job, tables, list(descriptions.values()))
     results.write_tables(folder, tables, run)
-    write_report(folder / "report.html", run, tables, Gallery(picks, load).draw(wells, clusters.typical))
+    write_page(screen_page(run, tables, Gallery(picks, load).draw(wells, clusters.typical)), folder)
 
 
 @dataclass(frozen=True)
