@@ -10,43 +10,62 @@ from scipy import special, stats
 
 @dataclass(frozen=True)
 class Quade:
+    """The result of Quade's test: whether any conditions differ, and which pairs do."""
+
     f: float
     degrees: tuple[int, int]
+    """The degrees of freedom of the F statistic's numerator and denominator."""
     p_value: float
     pairs: dict[tuple[int, int], tuple[float, float, float]]
-    """By the two columns: the statistic, its p-value, and that after Holm's adjustment."""
+    """For each pair of columns: the statistic, its p-value, and that p-value after Holm's adjustment."""
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
+    """P-values adjusted to control the family-wise error rate, in the order in which they were given."""
     order = np.argsort(p_values)
+    tests_left = np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * tests_left)
     return np.minimum(adjusted, 1)
 
 
 def quade(table: np.ndarray, normal: bool = False) -> Quade:
-    """Quade's test on (block, condition). Pairs follow Student's t or, with `normal`, PMCMRplus's normal form."""
-    blocks, groups = table.shape
-    weighted = stats.rankdata(np.ptp(table, axis=1))[:, None] * (stats.rankdata(table, axis=1) - (groups + 1) / 2)
-    sums = weighted.sum(0)
-    total, between = float((weighted**2).sum()), float(sums @ sums) / blocks
-    degrees = groups - 1, (blocks - 1) * (groups - 1)
-    pairs = list(combinations(range(groups), 2))
-    gaps = np.array([abs(sums[one] - sums[other]) for one, other in pairs])
-    if not total:
+    """Quade's rank test on a (block, condition) table, with a comparison of every pair of conditions.
+
+    The pairs' statistics follow Student's t or, with `normal`, the normal approximation of the R package PMCMRplus.
+    """
+    blocks, conditions = table.shape
+    degrees = conditions - 1, (blocks - 1) * (conditions - 1)
+    pairs = list(combinations(range(conditions), 2))
+
+    # A block counts for more the wider its range is.
+    block_weights = stats.rankdata(np.ptp(table, axis=1))
+    centred_ranks = stats.rankdata(table, axis=1) - (conditions + 1) / 2
+    scores = block_weights[:, None] * centred_ranks
+    sums = scores.sum(0)
+    total_squares = float((scores**2).sum())
+    between_squares = float(sums @ sums) / blocks
+    residual_squares = total_squares - between_squares
+    if not total_squares:
         return Quade(0.0, degrees, 1.0, dict.fromkeys(pairs, (0.0, 1.0, 1.0)))
-    # Blocks that agree in every rank and range leave no variance to test with. Chance alone then gives the p-values.
-    alike = (weighted == weighted[0]).all()
-    f = math.nan if alike else (blocks - 1) * between / (total - between)
-    p_value = (1 / math.factorial(groups)) ** (blocks - 1) if alike else float(special.fdtrc(*degrees, f))
-    if alike:
-        statistics, p_values = np.full(len(pairs), np.nan), np.where(gaps, 0.5 ** (blocks - 1), 1)
-    elif normal:
-        variance = groups * (groups**2 - 1) * (2 * table.size + 1) / (18 * table.size * (table.size + 1))
-        statistics = gaps / (blocks * (blocks + 1) / 2) / np.sqrt(variance)
-        p_values = 2 * special.ndtr(-statistics)
+
+    gaps = np.array([abs(sums[one] - sums[other]) for one, other in pairs])
+    if (scores == scores[0]).all():
+        # Blocks that agree in every rank and range leave no variance to test with. The p-values are then the
+        # probabilities of such agreement by chance.
+        f = math.nan
+        p_value = (1 / math.factorial(conditions)) ** (blocks - 1)
+        statistics = np.full(len(pairs), np.nan)
+        p_values = np.where(gaps, 0.5 ** (blocks - 1), 1)
     else:
-        statistics = gaps / np.sqrt(2 * blocks * (total - between) / degrees[1])
-        p_values = 2 * special.stdtr(degrees[1], -statistics)
-    found = zip(statistics.tolist(), p_values.tolist(), holm(p_values).tolist(), strict=True)
-    return Quade(f, degrees, p_value, dict(zip(pairs, found, strict=True)))
+        f = (blocks - 1) * between_squares / residual_squares
+        p_value = float(special.fdtrc(*degrees, f))
+        if normal:
+            variance = conditions * (conditions**2 - 1) * (2 * table.size + 1) / (18 * table.size * (table.size + 1))
+            statistics = gaps / (blocks * (blocks + 1) / 2) / np.sqrt(variance)
+            p_values = 2 * special.ndtr(-statistics)
+        else:
+            statistics = gaps / np.sqrt(2 * blocks * residual_squares / degrees[1])
+            p_values = 2 * special.stdtr(degrees[1], -statistics)
+    comparisons = zip(statistics.tolist(), p_values.tolist(), holm(p_values).tolist(), strict=True)
+    return Quade(f, degrees, p_value, dict(zip(pairs, comparisons, strict=True)))

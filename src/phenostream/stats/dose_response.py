@@ -6,11 +6,15 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 FEWEST_DOSES = 4
+_PARAMETERS = 4
 
 
 @dataclass(frozen=True)
 class Curve:
+    """A fitted curve. The EC50 is in the doses' unit, and the two plateaus are in the responses'."""
+
     bottom: float
+    """The response at dose 0. It lies above `top` where the response falls with the dose."""
     top: float
     hill: float
     ec50: float
@@ -20,33 +24,42 @@ class Curve:
 
 
 def fit_curve(doses: np.ndarray, responses: np.ndarray) -> Curve | None:
-    """Least squares, with one point a well; dose 0 is allowed. None with too few doses.
+    """A least-squares fit to one dose and one response for each well. Dose 0 is allowed.
 
-    The plateaus are linear in the model, so a grid over EC50 and slope finds the optimum with no starting guess.
+    Returns None with fewer than `FEWEST_DOSES` different doses above 0, or fewer than five wells. The model is linear
+    in its plateaus, so a grid over EC50 and Hill slope finds the optimum with no starting guess.
     """
-    given = np.log(doses[doses > 0])
-    if len(np.unique(given)) < FEWEST_DOSES or len(doses) < 5:
+    log_doses = np.log(doses[doses > 0])
+    degrees = len(doses) - _PARAMETERS
+    if len(np.unique(log_doses)) < FEWEST_DOSES or degrees < 1:
         return None
-    levels, group, counts = np.unique(doses, return_inverse=True, return_counts=True)
-    midpoints, slopes = np.linspace(given.min() - 3, given.max() + 3, 601), np.geomspace(0.3, 8, 41)
-    logs = np.log(np.maximum(levels, 1e-300))
-    rise = expit(slopes[:, None] * (logs - midpoints[:, None, None]))
-    mean_rise = rise @ counts / len(doses)
+    levels, level_of_well, wells_at_level = np.unique(doses, return_inverse=True, return_counts=True)
+    log_levels = np.log(np.maximum(levels, 1e-300))
+    log_ec50s = np.linspace(log_doses.min() - 3, log_doses.max() + 3, 601)
+    slopes = np.geomspace(0.3, 8, 41)
+
+    # At each point of the grid, regress the responses on the curve's rise from 0 to 1, which is (EC50, slope, level).
+    rise = expit(slopes[:, None] * (log_levels - log_ec50s[:, None, None]))
+    mean_rise = rise @ wells_at_level / len(doses)
     rise -= mean_rise[..., None]
     centred = responses - responses.mean()
-    covariance = rise @ np.bincount(group, centred)
-    height = covariance / np.maximum(rise**2 @ counts, 1e-12)
-    error = np.maximum(centred @ centred - height * covariance, 0)
-    best = np.unravel_index(error.argmin(), error.shape)
+    covariance = rise @ np.bincount(level_of_well, centred)
+    height = covariance / np.maximum(rise**2 @ wells_at_level, 1e-12)
+    squared_error = np.maximum(centred @ centred - height * covariance, 0)
+    best = np.unravel_index(squared_error.argmin(), squared_error.shape)
+    best_ec50, best_slope = best
 
-    spare = len(doses) - 4
-    plausible = np.flatnonzero(error.min(1) <= error[best] * (1 + stdtrit(spare, 0.975) ** 2 / spare))
+    # The interval ends at the first grid point on each side that fits significantly worse than the best.
+    error_limit = squared_error[best] * (1 + stdtrit(degrees, 0.975) ** 2 / degrees)
+    plausible = np.flatnonzero(squared_error.min(1) <= error_limit)
+    below = plausible[0] - 1
+    above = plausible[-1] + 1
     bottom = float(responses.mean() - height[best] * mean_rise[best])
     return Curve(
         bottom=bottom,
         top=bottom + float(height[best]),
-        hill=float(slopes[best[1]]),
-        ec50=float(np.exp(midpoints[best[0]])),
-        ec50_low=float(np.exp(midpoints[plausible[0] - 1])) if plausible[0] else 0.0,
-        ec50_high=float(np.exp(midpoints[plausible[-1] + 1])) if plausible[-1] + 1 < len(midpoints) else np.inf,
+        hill=float(slopes[best_slope]),
+        ec50=float(np.exp(log_ec50s[best_ec50])),
+        ec50_low=float(np.exp(log_ec50s[below])) if below >= 0 else 0.0,
+        ec50_high=float(np.exp(log_ec50s[above])) if above < len(log_ec50s) else np.inf,
     )
