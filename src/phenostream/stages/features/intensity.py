@@ -6,22 +6,25 @@ from phenostream.stages.features.regions import Regions, ratio
 
 
 def intensity_features(regions: Regions, values: np.ndarray) -> dict[str, np.ndarray]:
+    """By CellProfiler's name, a value for each object: in the unit of `values`, but `MassDisplacement` in pixels."""
     lower, median, upper = regions.quantiles(values, [0.25, 0.5, 0.75])
-    rim = _moments(regions.edge, values[regions.on_edge])
+    on_edge = _moments(regions.edge, values[regions.on_edge])
+    deviations = np.abs(values - regions.spread(median))
     return {
         **_moments(regions, values),
-        **{f"{name}Edge": column for name, column in rim.items()},
+        **{f"{name}Edge": column for name, column in on_edge.items()},
         "LowerQuartileIntensity": lower,
         "MedianIntensity": median,
         "UpperQuartileIntensity": upper,
-        "MADIntensity": regions.quantiles(np.abs(values - regions.spread(median)), [0.5], -0.5)[0],
+        "MADIntensity": regions.quantiles(deviations, [0.5], shift=-0.5)[0],
         "MassDisplacement": _mass_displacement(regions, values),
     }
 
 
 def correlation(regions: Regions, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Pearson's r between two channels within each object; 0 where either is constant."""
-    a, b = (values - regions.spread(regions.mean(values)) for values in (first, second))
+    a = regions.centred(first)
+    b = regions.centred(second)
     return ratio(regions.sum(a * b), np.sqrt(regions.sum(a * a) * regions.sum(b * b)))
 
 
@@ -38,8 +41,12 @@ def _moments(regions: Regions, values: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _mass_displacement(regions: Regions, values: np.ndarray) -> np.ndarray:
+    """The distance in pixels from each object's centroid to its intensity-weighted centroid."""
     # Noise takes corrected pixels below zero, and a centre of mass needs masses that are not.
     mass = np.maximum(values, 0, dtype=np.float64)
     total = regions.sum(mass)
-    x, y = (ratio(regions.sum(mass * axis) - regions.mean(axis) * total, total) for axis in (regions.x, regions.y))
-    return np.hypot(x, y)
+
+    def displacement(coordinate: np.ndarray) -> np.ndarray:
+        return ratio(regions.sum(mass * coordinate) - regions.mean(coordinate) * total, total)
+
+    return np.hypot(displacement(regions.x), displacement(regions.y))

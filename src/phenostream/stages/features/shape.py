@@ -5,8 +5,14 @@ import numpy as np
 
 from phenostream.stages.features.regions import Regions, ratio
 
-_ANGLES = np.arange(32) * np.pi / 16
-_COS, _SIN = np.cos(_ANGLES).astype(np.float32)[:, None], np.sin(_ANGLES).astype(np.float32)[:, None]
+_HALF_TURN = 16
+"""The convex hull is measured in twice this many directions."""
+_ANGLES = np.arange(2 * _HALF_TURN) * np.pi / _HALF_TURN
+_COS = np.cos(_ANGLES).astype(np.float32)[:, None]
+_SIN = np.sin(_ANGLES).astype(np.float32)[:, None]
+
+_SIDE_STEPS = ((0, 1), (0, -1), (1, 0), (-1, 0))
+_CORNER_STEPS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 # The length that an edge pixel adds, by its edge neighbours at [sides, corners] (Benkrid and Crookes 2000).
 _LENGTH = np.zeros((5, 5))
@@ -18,11 +24,14 @@ _LENGTH[1, 1:3] = (1 + 2**0.5) / 2
 def bounding_boxes(regions: Regions) -> np.ndarray:
     """(object, 4) as x0, y0, x1, y1 in `regions.labels`, end exclusive."""
     edge = regions.edge
-    corners = np.stack([edge.x, edge.y])
-    return np.concatenate([edge.reduce(np.minimum, corners), edge.reduce(np.maximum, corners) + 1]).T.astype(np.int32)
+    coordinates = np.stack([edge.x, edge.y])
+    starts = edge.reduce(np.minimum, coordinates)
+    ends = edge.reduce(np.maximum, coordinates) + 1
+    return np.concatenate([starts, ends]).T.astype(np.int32)
 
 
 def shape_features(regions: Regions) -> dict[str, np.ndarray]:
+    """By CellProfiler's name, a value for each object. Lengths and areas are in pixels. No object may be empty."""
     area = regions.area.astype(np.float64)
     x0, y0, x1, y1 = bounding_boxes(regions).T
     perimeter = _perimeter(regions)
@@ -47,24 +56,29 @@ def shape_features(regions: Regions) -> dict[str, np.ndarray]:
 
 
 def _moments(regions: Regions) -> dict[str, np.ndarray]:
-    # Complex moments turn with the object, so their magnitudes are Hu's invariants.
-    z = (regions.y - regions.spread(regions.mean(regions.y))) + 1j * (
-        regions.x - regions.spread(regions.mean(regions.x))
-    )
-    squared, radial = z * z, z.real**2 + z.imag**2
+    """The ellipse with the same second moments, and the first four of Hu's invariants."""
     area = regions.area
-    spread = regions.mean(radial)
-    stretch, triangle, skew = (
-        np.abs(np.add.reduceat(m, regions.start)) / area for m in (squared, squared * z, radial * z)
-    )
-    major, minor = (spread + stretch) / 2, np.maximum(spread - stretch, 0) / 2
+
+    def magnitude_of_mean(values: np.ndarray) -> np.ndarray:
+        return np.abs(np.add.reduceat(values, regions.start)) / area
+
+    # Complex moments turn with the object, so their magnitudes are Hu's invariants.
+    z = regions.centred(regions.y) + 1j * regions.centred(regions.x)
+    z_squared = z * z
+    radius_squared = z.real**2 + z.imag**2
+    spread = regions.mean(radius_squared)
+    elongation = magnitude_of_mean(z_squared)
+    triangularity = magnitude_of_mean(z_squared * z)
+    skew = magnitude_of_mean(radius_squared * z)
+    major_variance = (spread + elongation) / 2
+    minor_variance = np.maximum(spread - elongation, 0) / 2
     return {
-        "MajorAxisLength": 4 * np.sqrt(major),
-        "MinorAxisLength": 4 * np.sqrt(minor),
-        "Eccentricity": np.sqrt(1 - ratio(minor, major, 1)),
+        "MajorAxisLength": 4 * np.sqrt(major_variance),
+        "MinorAxisLength": 4 * np.sqrt(minor_variance),
+        "Eccentricity": np.sqrt(1 - ratio(minor_variance, major_variance, 1)),
         "HuMoment_0": spread / area,
-        "HuMoment_1": (stretch / area) ** 2,
-        "HuMoment_2": triangle**2 / area**3.0,
+        "HuMoment_1": (elongation / area) ** 2,
+        "HuMoment_2": triangularity**2 / area**3.0,
         "HuMoment_3": skew**2 / area**3.0,
     }
 
@@ -74,25 +88,37 @@ def _perimeter(regions: Regions) -> np.ndarray:
     outline = np.zeros_like(regions.labels)
     outline.put(edge.at, edge.own_label)
     ring = Regions(outline, edge.at, edge.owner, edge.area)
-    sides = sum(ring.continues(*step).view(np.uint8) for step in ((0, 1), (0, -1), (1, 0), (-1, 0)))
-    corners = sum(ring.continues(*step).view(np.uint8) for step in ((1, 1), (1, -1), (-1, 1), (-1, -1)))
+    sides = sum(ring.continues(dy, dx).view(np.uint8) for dy, dx in _SIDE_STEPS)
+    corners = sum(ring.continues(dy, dx).view(np.uint8) for dy, dx in _CORNER_STEPS)
     return edge.sum(_LENGTH[sides, corners])
 
 
 def _hull(regions: Regions, x0: np.ndarray, y0: np.ndarray, y1: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Convex area and the Feret diameters, from each object's reach in 32 directions."""
+    """The convex area and the least and greatest Feret diameters, from each object's reach in 32 directions."""
     edge = regions.edge
-    x, y = (edge.x - edge.spread(x0)).astype(np.float32), (edge.y - edge.spread(y0)).astype(np.float32)
+    x = (edge.x - edge.spread(x0)).astype(np.float32)
+    y = (edge.y - edge.spread(y0)).astype(np.float32)
     reach = np.maximum.reduceat(_COS * x + _SIN * y, edge.start, axis=1)
-    widths = reach[:16] + reach[16:]
+    widths = reach[:_HALF_TURN] + reach[_HALF_TURN:]
+
+    # The hull runs through the middles of the pixels' sides, and not through their centres.
     reach += np.maximum(np.abs(_COS), np.abs(_SIN)) / 2 - 1e-3
-    heights = y1 - y0
-    first = np.cumsum(heights) - heights
-    row = (np.arange(heights.sum()) - np.repeat(first, heights)).astype(np.float32)
-    room = np.repeat(reach, heights, axis=1) - _SIN * row
-    right, left = _COS[:, 0] > 0.01, _COS[:, 0] < -0.01
-    span = np.floor((room[right] / _COS[right]).min(0)) - np.ceil((room[left] / _COS[left]).max(0)) + 1
-    return np.maximum(np.add.reduceat(np.maximum(span, 0), first), regions.area), widths.min(0), widths.max(0)
+    convex_area = np.maximum(_pixels_within(reach, y1 - y0), regions.area)
+    return convex_area, widths.min(0), widths.max(0)
+
+
+def _pixels_within(reach: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Counts, row by row, the pixels of each object's box that lie within its (direction, object) `reach`."""
+    first_row = np.cumsum(heights) - heights
+    y = (np.arange(heights.sum()) - np.repeat(first_row, heights)).astype(np.float32)
+    # Each direction demands that x × cos is at most this.
+    limit = np.repeat(reach, heights, axis=1) - _SIN * y
+    rightwards = _COS[:, 0] > 0.01
+    leftwards = _COS[:, 0] < -0.01
+    last_x = np.floor((limit[rightwards] / _COS[rightwards]).min(0))
+    first_x = np.ceil((limit[leftwards] / _COS[leftwards]).max(0))
+    row_lengths = np.maximum(last_x - first_x + 1, 0)
+    return np.add.reduceat(row_lengths, first_row)
 
 
 def _depth(regions: Regions) -> np.ndarray:

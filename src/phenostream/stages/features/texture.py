@@ -17,29 +17,43 @@ _DIFFERENCES = np.eye(LEVELS, dtype=np.float32)[np.abs(_I - _J)]
 
 
 def grey_levels(regions: Regions, values: np.ndarray) -> np.ndarray:
-    """Each object's own range cut into equal steps, so that texture depends on neither brightness nor gain."""
-    low, high = regions.reduce(np.minimum, values), regions.reduce(np.maximum, values)
-    scaled = (values - regions.spread(low)) * regions.spread(ratio(np.full(len(low), LEVELS - 1e-3), high - low))
+    """Each pixel's level, from 0 to `LEVELS` − 1.
+
+    Each object's own range is cut into equal steps, so that texture depends on neither brightness nor gain.
+    """
+    low = regions.reduce(np.minimum, values)
+    high = regions.reduce(np.maximum, values)
+    gain = ratio(np.full(len(low), LEVELS - 1e-3), high - low)
+    scaled = (values - regions.spread(low)) * regions.spread(gain)
     return scaled.astype(np.uint8)
 
 
 def texture_features(regions: Regions, channels: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Named `<statistic>_<channel>_<distance>_<direction>_<levels>`. `channels` holds values for each pixel."""
-    count, width = len(regions.area), regions.labels.shape[1]
-    pairs = [np.flatnonzero(regions.continues(dy, dx)) for dy, dx in _STEPS]
-    partners = [regions.at[pair] + (dy * width + dx) for pair, (dy, dx) in zip(pairs, _STEPS, strict=True)]
-    picture = np.zeros(regions.labels.size, np.uint8)
+    """A value for each object, by the name `<statistic>_<channel>_<distance>_<direction>_<levels>`.
+
+    `channels` holds a value for each pixel of `regions`. An object too small for a pair of pixels gets NaN.
+    """
+    count = len(regions.area)
+    width = regions.labels.shape[1]
+    # For each direction: the pixels whose partner lies in the same object, and those partners' places in the image.
+    pairs = []
+    for dy, dx in _STEPS:
+        paired = np.flatnonzero(regions.continues(dy, dx))
+        pairs.append((paired, regions.at[paired] + (dy * width + dx)))
+
+    level_image = np.zeros(regions.labels.size, np.uint8)
     features = {}
     for channel, values in channels.items():
-        picture[regions.at] = levels = grey_levels(regions, values)
-        rows = (regions.owner * LEVELS + levels) * LEVELS
-        counts = np.stack(
-            [
-                np.bincount(rows.take(pair) + picture.take(partner), minlength=count * LEVELS**2)
-                for pair, partner in zip(pairs, partners, strict=True)
-            ]
-        )
-        for name, column in _haralick(counts.reshape(-1, LEVELS, LEVELS).astype(np.float32)).items():
+        levels = grey_levels(regions, values)
+        level_image[regions.at] = levels
+        # Flat indices into an (object, level, partner's level) array of counts.
+        row_starts = (regions.owner * LEVELS + levels) * LEVELS
+        counts = [
+            np.bincount(row_starts.take(paired) + level_image.take(partners), minlength=count * LEVELS**2)
+            for paired, partners in pairs
+        ]
+        co_occurrences = np.stack(counts).reshape(-1, LEVELS, LEVELS).astype(np.float32)
+        for name, column in _haralick(co_occurrences).items():
             for direction, part in enumerate(column.reshape(len(_STEPS), count)):
                 features[f"{name}_{channel}_{DISTANCE}_{direction:02}_{LEVELS}"] = part
     return features
@@ -50,14 +64,18 @@ def _entropy(p: np.ndarray) -> np.ndarray:
 
 
 def _haralick(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """The statistics of (matrix, level, level) co-occurrence counts, after each matrix is made symmetric."""
     p = (counts + counts.transpose(0, 2, 1)).reshape(len(counts), -1)
     total = p.sum(1, keepdims=True)
     p /= np.maximum(total, 1)
-    marginal, sums, differences = p @ _MARGINAL, p @ _SUMS, p @ _DIFFERENCES
+    marginal = p @ _MARGINAL
+    sums = p @ _SUMS
+    differences = p @ _DIFFERENCES
     mean = marginal @ _LEVEL
     variance = np.maximum(marginal @ _LEVEL**2 - mean**2, 0)
     contrast = differences @ _LEVEL**2
-    entropy, marginal_entropy = _entropy(p), _entropy(marginal)
+    entropy = _entropy(p)
+    marginal_entropy = _entropy(marginal)
     information = np.maximum(2 * marginal_entropy - entropy, 0)
     features = {
         "AngularSecondMoment": np.einsum("ij,ij->i", p, p),
