@@ -4,33 +4,46 @@ import numpy as np
 
 from phenostream.stages.tiling import illumination
 
+_STRIP_HEIGHT = 8
+_MOST_STRIPS = 24
+"""Noise is measured in this many strips across the plane."""
+
 
 def noise_level(plane: np.ndarray, hidden: np.ndarray | None = None) -> float:
-    """The standard deviation of the background's noise, in counts. Always positive.
+    """The standard deviation of the background's noise in a (y, x) plane, in counts. Always positive.
 
     `hidden` is a mask, at any size, of the parts that are to be ignored.
     """
     height, width = plane.shape
     if min(height, width) < 18:
         return float(plane.astype(np.float64).std()) / 8 or 1.0
-    tops = np.linspace(0, height - 8, min(24, height // 8)).astype(int)
-    strips = plane[tops[:, None] + np.arange(8)].astype(np.float32)
+    strip_count = min(_MOST_STRIPS, height // _STRIP_HEIGHT)
+    tops = np.linspace(0, height - _STRIP_HEIGHT, strip_count).astype(int)
+    strips = plane[tops[:, None] + np.arange(_STRIP_HEIGHT)].astype(np.float32)
+
     # Second differences cancel gradients. Two pixels apart, they still see noise that resampling has smoothed.
-    left, middle, right = (strips[..., i : width - 4 + i].reshape(2 * len(tops), 4, -1) for i in (0, 2, 4))
-    curvature, level = ((left - 2 * middle + right) ** 2).mean(1), (left + middle + right).mean(1)
+    half_strips = strips.reshape(2 * strip_count, _STRIP_HEIGHT // 2, width)
+    left = half_strips[..., :-4]
+    middle = half_strips[..., 2:-2]
+    right = half_strips[..., 4:]
+    curvature = ((left - 2 * middle + right) ** 2).mean(1)
+    brightness = (left + middle + right).mean(1)
     if hidden is not None:
-        rows = np.repeat(tops + 4, 2) * len(hidden) // height
+        rows = np.repeat(tops + _STRIP_HEIGHT // 2, 2) * len(hidden) // height
         columns = np.arange(2, width - 2) * hidden.shape[1] // width
         clear = ~hidden[np.ix_(rows, columns)]
         if clear.any():
-            curvature, level = curvature[clear], level[clear]
+            curvature, brightness = curvature[clear], brightness[clear]
+
     # The darkest places are background, however crowded the field. The trim drops hot pixels.
-    darkest = np.sort(curvature[level <= np.quantile(level, 0.2)])
-    noise = np.sqrt(darkest[: 1 + len(darkest) * 9 // 10].mean() / 5)
+    in_background = np.sort(curvature[brightness <= np.quantile(brightness, 0.2)])
+    trimmed = in_background[: 1 + len(in_background) * 9 // 10]
+    noise = np.sqrt(trimmed.mean() / 5)
+
     # Where the background is clipped or rounded flat, the step between grey levels is the noise.
-    levels = np.unique(strips[:, 0])
+    grey_levels = np.unique(strips[:, 0])
     span = float(plane.max()) - float(plane.min())
-    step = min(np.diff(levels).min(initial=np.inf), span / 24)
+    step = min(np.diff(grey_levels).min(initial=np.inf), span / 24)
     return float(max(noise, step / 3, span * 1e-5)) or 1.0
 
 
@@ -49,7 +62,8 @@ def exposure(plane: np.ndarray, surface: np.ndarray, noise: float, hidden: np.nd
     """
     blocks = illumination.block_means(plane)
     clear = illumination.clear_blocks(hidden, blocks.shape)
-    clear |= not clear.any()
+    if not clear.any():
+        clear[:] = True
     above = (blocks - illumination.evaluate(surface, blocks.shape))[clear]
     floor, ceiling = np.quantile(above, [0.1, 0.97])
     cells = np.maximum(above - floor, 0)
@@ -61,11 +75,13 @@ def exposure(plane: np.ndarray, surface: np.ndarray, noise: float, hidden: np.nd
 
 def _is_missing(blocks: np.ndarray) -> bool:
     """Whether all of a plane's blocks have one value, or a tenth do and that is far below the rest's background."""
-    filled = blocks == blocks.min()
-    if filled.all() or filled.mean() < 0.1:
-        return bool(filled.all())
+    at_minimum = blocks == blocks.min()
+    if at_minimum.all():
+        return True
+    if at_minimum.mean() < 0.1:
+        return False
     # Where a dark background is only clipped, the blocks beside it are nearly as dark.
-    darkest, dark = np.quantile(blocks[~filled], [0.05, 0.15])
+    darkest, dark = np.quantile(blocks[~at_minimum], [0.05, 0.15])
     return bool(darkest - blocks.min() > 3 * (dark - darkest) > 0)
 
 
@@ -78,12 +94,12 @@ def focus(image: np.ndarray, brightness: float, clear: np.ndarray | None = None)
     # The logarithm keeps a bright speck from outweighing the nuclei. Scanners leave dark lines along the border.
     image = np.log1p(np.maximum(image[4:-4, 4:-4], 0) / np.float32(brightness))
     slopes = curvatures = 0.0
-    for turn in (np.asarray, np.transpose):
-        lines = turn(image)
+    for axes in ((0, 1), (1, 0)):  # Along the rows, then along the columns.
+        lines = image.transpose(axes)
         slope = lines[:, 2:] - lines[:, :-2]
         curvature = slope[:, 2:] - slope[:, :-2]
         if clear is not None:
-            counted = turn(clear[4:-4, 4:-4])
+            counted = clear[4:-4, 4:-4].transpose(axes)
             slope *= counted[:, 1:-1]
             curvature *= counted[:, 2:-2]
         slopes += np.einsum("ij,ij->i", slope[1:], slope[:-1]).sum(dtype=float)
@@ -94,5 +110,7 @@ def focus(image: np.ndarray, brightness: float, clear: np.ndarray | None = None)
 def unevenness(plane: np.ndarray) -> float:
     """How far the median level differs between the image's quarters, in counts."""
     sample = plane[:: 1 + len(plane) // 64, :: 1 + plane.shape[1] // 64]
-    quarters = [part for half in np.array_split(sample, 2) for part in np.array_split(half, 2, axis=1) if part.size]
-    return float(np.ptp([float(np.median(quarter)) for quarter in quarters]))
+    top, bottom = np.array_split(sample, 2)
+    quarters = np.array_split(top, 2, axis=1) + np.array_split(bottom, 2, axis=1)
+    medians = [float(np.median(quarter)) for quarter in quarters if quarter.size]
+    return float(np.ptp(medians))
