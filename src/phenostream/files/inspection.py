@@ -18,8 +18,17 @@ from phenostream.files.readers.series import Series
 
 
 def inspect(path: str | PathLike[str], *, pattern: str | None = None, axes: str | None = None) -> dict[str, Any]:
-    """For an image: its sizes, type and scale. For a folder or a LoadData table: plates, wells, sites and channels."""
-    path, axes = Path(path), check_axes(axes)
+    """How Phenostream would read a file or a folder, as values for JSON. Nothing is analysed or written.
+
+    For an image it gives the `sizes` of T, C, Z, Y and X, the `dtype`, `channels`, `pixel_size_um` and `interval_s` of
+    the first series, and the same for all of them under `series`. For a folder or a LoadData table it gives the
+    `plates` with their wells, sites and channels, the `problems` of files, and the files that are `unused`.
+
+    `pattern` is a regular expression for the files' names, with groups such as `(?P<well>...)`. `axes`, such as `CYX`,
+    says what the dimensions are in a file that does not say so itself.
+    """
+    path = Path(path)
+    axes = check_axes(axes)
     if is_zarr(path):
         return _image(path, axes) | _folder(path, pattern, axes)
     if path.is_dir() or path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
@@ -28,18 +37,20 @@ def inspect(path: str | PathLike[str], *, pattern: str | None = None, axes: str 
 
 
 def _image(path: Path, axes: str | None) -> dict[str, Any]:
-    indexed = Indexes().acquisition(path).pixel_size_um
+    size_in_index = Indexes().acquisition(path).pixel_size_um
     with open_image(path, axes) as found:
-        series = [_series(replace(each, pixel_size_um=indexed or each.pixel_size_um)) for each in found]
+        series = [_series(replace(each, pixel_size_um=size_in_index or each.pixel_size_um)) for each in found]
     return {"file": path.name, **series[0], "series": series}
 
 
 def _series(series: Series) -> dict[str, Any]:
-    sizes, channels = dict(series.sizes), list(series.channels)
+    sizes = dict(series.sizes)
+    channels = list(series.channels)
     if series.colour:
         check_size(series)
         grey = is_grey(series.read(0, 0))
-        sizes["C"], channels = (1, []) if grey else (3, ["Red", "Green", "Blue"])
+        sizes["C"] = 1 if grey else 3
+        channels = [] if grey else ["Red", "Green", "Blue"]
     return {
         "name": series.name,
         "sizes": sizes,

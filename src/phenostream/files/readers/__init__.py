@@ -19,12 +19,16 @@ READERS = {
 
 
 def is_zarr(path: Path) -> bool:
+    """Whether the path is a folder with the metadata of Zarr version 2 or 3."""
     return (path / ".zattrs").is_file() or (path / "zarr.json").is_file()
 
 
 @contextmanager
 def open_image(path: Path, axes: str | None = None) -> Iterator[list[Series]]:
-    """The file's series. Whatever goes wrong while it is open becomes an `InputError` that names the file."""
+    """The file's series, which can be read while it is open. Any error meanwhile becomes an `InputError` naming it.
+
+    `axes`, such as `CYX`, says what the dimensions are in a file that does not say so itself.
+    """
     try:
         if not path.exists():
             raise InputError("no such file")
@@ -33,7 +37,9 @@ def open_image(path: Path, axes: str | None = None) -> Iterator[list[Series]]:
         reader = "ngff" if is_zarr(path) else READERS.get(path.suffix.lower())
         if reader is None:
             raise InputError(f"not a known kind of image ({', '.join(READERS)}, OME-Zarr)")
-        with import_module(f"{__name__}.{reader}").open_series(path, axes) as series:
+        # Each reader is imported on demand, since its library may be slow to load or not installed.
+        module = import_module(f"{__name__}.{reader}")
+        with module.open_series(path, axes) as series:
             if not series:
                 raise InputError("the file holds no image")
             yield series

@@ -1,9 +1,9 @@
 """DICOM, with the frames of a whole-slide image joined into one picture."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pydicom
@@ -16,17 +16,12 @@ from phenostream.files.readers.series import Series, split_array
 
 @contextmanager
 def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
+    """The file's one series. Frames are times if it gives a frame time, and otherwise `axes` must say what they are."""
     header = pydicom.dcmread(path, stop_before_pixels=True)
-    if header.PhotometricInterpretation == "PALETTE COLOR":
-        samples, dtype = 3, np.dtype(f"u{header.RedPaletteColorLookupTableDescriptor[2] // 8}")
-    else:
-        samples = header.SamplesPerPixel
-        dtype = np.dtype(f"{'i' if header.get('PixelRepresentation') else 'u'}{max(1, header.BitsAllocated // 8)}")
-    shared = (header.get("SharedFunctionalGroupsSequence") or [header])[0]
-    spacing = (shared.get("PixelMeasuresSequence") or [header])[0].get("PixelSpacing")
-    facts = {"colour": samples == 3, "pixel_size_um": positive(spacing[1], 1e3) if spacing else None}
+    samples, dtype = _pixel_format(header)
+    pixel_size_um = _pixel_size_um(header)
     if "TotalPixelMatrixRows" in header:
-        yield [_slide(path, header, samples, dtype, facts)]
+        yield [_slide(path, header, samples, dtype, pixel_size_um)]
         return
 
     def get(index: tuple) -> np.ndarray:
@@ -35,38 +30,73 @@ def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
             frame = apply_color_lut(frame, header)
         return frame[..., None] if samples == 1 else frame
 
-    first = "T" if "FrameTime" in header or "FrameTimeVector" in header else axes[0] if axes and axes[3:] == "" else "Q"
     frames = int(header.get("NumberOfFrames") or 1)
-    shape = (frames, header.Rows, header.Columns, samples)
-    interval = positive(header.get("FrameTime"), 1e-3)
-    yield split_array(f"{first if frames > 1 else 'Q'}YXS", shape, dtype, get, interval_s=interval, **facts)
+    yield split_array(
+        f"{_frame_axis(header, frames, axes)}YXS",
+        (frames, header.Rows, header.Columns, samples),
+        dtype,
+        get,
+        interval_s=positive(header.get("FrameTime"), 1e-3),
+        colour=samples == 3,
+        pixel_size_um=pixel_size_um,
+    )
 
 
-def _slide(path: Path, header: Any, samples: int, dtype: np.dtype, facts: dict[str, Any]) -> Series:
-    height, width = header.TotalPixelMatrixRows, header.TotalPixelMatrixColumns
-    depths, paths = header.get("TotalPixelMatrixFocalPlanes") or 1, header.get("NumberOfOpticalPaths") or 1
-    down, across = -(-height // header.Rows), -(-width // header.Columns)
+def _pixel_format(header: pydicom.Dataset) -> tuple[int, np.dtype]:
+    """The samples in a pixel and their type, after any palette has been applied."""
+    if header.PhotometricInterpretation == "PALETTE COLOR":
+        bits = header.RedPaletteColorLookupTableDescriptor[2]
+        return 3, np.dtype(f"u{bits // 8}")
+    kind = "i" if header.get("PixelRepresentation") else "u"
+    return header.SamplesPerPixel, np.dtype(f"{kind}{max(1, header.BitsAllocated // 8)}")
+
+
+def _pixel_size_um(header: pydicom.Dataset) -> float | None:
+    shared = (header.get("SharedFunctionalGroupsSequence") or [header])[0]
+    measures = (shared.get("PixelMeasuresSequence") or [header])[0]
+    spacing_mm = measures.get("PixelSpacing")
+    return positive(spacing_mm[1], 1e3) if spacing_mm else None
+
+
+def _frame_axis(header: pydicom.Dataset, frames: int, axes: str | None) -> str:
+    """The letter of the axis along which the frames lie, or Q for an unknown one."""
+    if frames <= 1:
+        return "Q"
+    if "FrameTime" in header or "FrameTimeVector" in header:
+        return "T"
+    return axes[0] if axes and len(axes) <= 3 else "Q"
+
+
+def _slide(path: Path, header: pydicom.Dataset, samples: int, dtype: np.dtype, pixel_size_um: float | None) -> Series:
+    """A whole-slide image, whose frames are tiles. Each optical path gives a channel, or three if it is in colour."""
+    height = header.TotalPixelMatrixRows
+    width = header.TotalPixelMatrixColumns
+    depths = header.get("TotalPixelMatrixFocalPlanes") or 1
+    optical_paths = header.get("NumberOfOpticalPaths") or 1
+    tiles_down = math.ceil(height / header.Rows)
+    tiles_across = math.ceil(width / header.Columns)
     sparse = header.get("DimensionOrganizationType") != "TILED_FULL" and "PerFrameFunctionalGroupsSequence" in header
-    if sparse and depths * paths > 1:
+    if sparse and depths * optical_paths > 1:
         raise InputError("a sparsely tiled slide with several focal planes or optical paths is not read")
-    if not sparse and header.NumberOfFrames != paths * depths * down * across:
+    if not sparse and header.NumberOfFrames != optical_paths * depths * tiles_down * tiles_across:
         raise InputError("the file holds only some of the slide's tiles")
 
-    def corners() -> list[tuple[int, int]]:
+    def tile_corners() -> list[tuple[int, int]]:
         if not sparse:
-            return [(y * header.Rows, x * header.Columns) for y in range(down) for x in range(across)]
+            return [(y * header.Rows, x * header.Columns) for y in range(tiles_down) for x in range(tiles_across)]
         places = (frame.PlanePositionSlideSequence[0] for frame in header.PerFrameFunctionalGroupsSequence)
         return [(p.RowPositionInTotalImagePixelMatrix - 1, p.ColumnPositionInTotalImagePixelMatrix - 1) for p in places]
 
     def read(t: int, z: int) -> np.ndarray:
-        slide = np.zeros((paths, samples, height, width), dtype)
-        places = corners()
-        for light, planes in enumerate(slide):
-            first = (light * depths + z) * len(places)
-            for (y, x), tile in zip(places, iter_pixels(path, indices=range(first, first + len(places))), strict=True):
-                part = np.moveaxis(np.atleast_3d(tile), -1, 0)[:, : height - y, : width - x]
-                planes[:, y : y + header.Rows, x : x + header.Columns] = part
+        slide = np.zeros((optical_paths, samples, height, width), dtype)
+        corners = tile_corners()
+        for optical_path, planes in enumerate(slide):
+            first_frame = (optical_path * depths + z) * len(corners)
+            tiles = iter_pixels(path, indices=range(first_frame, first_frame + len(corners)))
+            for (y, x), tile in zip(corners, tiles, strict=True):
+                tile_planes = np.moveaxis(np.atleast_3d(tile), -1, 0)
+                planes[:, y : y + header.Rows, x : x + header.Columns] = tile_planes[:, : height - y, : width - x]
         return slide.reshape(-1, height, width)
 
-    sizes = {"T": 1, "C": paths * samples, "Z": depths, "Y": height, "X": width}
-    return Series(sizes, dtype, read, **{**facts, "colour": facts["colour"] and paths == 1})
+    sizes = {"T": 1, "C": optical_paths * samples, "Z": depths, "Y": height, "X": width}
+    return Series(sizes, dtype, read, colour=samples == 3 and optical_paths == 1, pixel_size_um=pixel_size_um)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import liffile
 import numpy as np
@@ -17,13 +16,17 @@ _AXES = {"λ": "C", "Λ": "C", "M": "P"}
 
 @contextmanager
 def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
+    """A series for each image and each tile of a mosaic. The file names its own axes, so `axes` is not used."""
     with liffile.LifFile(path) as file:
         images = list(file.images)
         wells = wells_of_positions([image.path for image in images])
-        yield [series for image, well in zip(images, wells, strict=True) for series in _image(image, well)]
+        found = []
+        for image, well in zip(images, wells, strict=True):
+            found += _image(image, well)
+        yield found
 
 
-def _image(image: Any, well: str | None) -> list[Series]:
+def _image(image: liffile.LifImageABC, well: str | None) -> list[Series]:
     def step(axis: str) -> float | None:
         coordinates = image.coords.get(axis, ())
         return abs(coordinates[1] - coordinates[0]) if len(coordinates) > 1 else None

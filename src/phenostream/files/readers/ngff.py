@@ -13,10 +13,12 @@ from phenostream.data.wells import parse_well
 from phenostream.files.readers.series import MICRONS, Series, split_array
 
 _SECONDS = {"second": 1.0, "millisecond": 1e-3, "minute": 60.0, "hour": 3600.0}
+_LETTER_OF_TYPE = {"channel": "C", "time": "T"}
 
 
 @contextmanager
 def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
+    """A series for each image that `list_images` finds. The metadata names the axes, so `axes` is not used."""
     yield [series for image, well, _ in list_images(path) for series in _image(image, well)]
 
 
@@ -24,17 +26,26 @@ def list_images(path: Path) -> list[tuple[Path, str | None, str]]:
     """The folder, well and site of each image of a plate or a collection; of a single image, just itself."""
     group, metadata = _open(path)
     if "plate" in metadata:
-        return [
-            (_child(folder, image["path"]), parse_well(well["path"].replace("/", "")), str(site))
-            for well in metadata["plate"]["wells"]
-            if (folder := _child(path, well["path"])).is_dir()
-            for site, image in enumerate(_open(folder)[1]["well"]["images"], 1)
-        ]
+        return _plate_images(path, metadata["plate"]["wells"])
     if "multiscales" in metadata:
         return [(path, None, "")]
-    if numbered := sorted(filter(str.isdigit, group.group_keys()), key=int):
-        return [(path / name, None, name) for name in numbered]
-    raise InputError("a Zarr folder without OME metadata")
+    numbered = sorted(filter(str.isdigit, group.group_keys()), key=int)
+    if not numbered:
+        raise InputError("a Zarr folder without OME metadata")
+    return [(path / name, None, name) for name in numbered]
+
+
+def _plate_images(path: Path, wells: list[dict[str, str]]) -> list[tuple[Path, str | None, str]]:
+    images = []
+    for well in wells:
+        folder = _child(path, well["path"])
+        if not folder.is_dir():
+            continue
+        _, metadata = _open(folder)
+        name = parse_well(well["path"].replace("/", ""))
+        for site, image in enumerate(metadata["well"]["images"], 1):
+            images.append((_child(folder, image["path"]), name, str(site)))
+    return images
 
 
 def _child(folder: Path, name: str) -> Path:
@@ -43,7 +54,8 @@ def _child(folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _open(path: Path) -> tuple[Any, dict[str, Any]]:
+def _open(path: Path) -> tuple[zarr.Group, dict[str, Any]]:
+    """The group and its OME metadata, which version 0.5 keeps under a key of its own."""
     group = zarr.open_group(path, mode="r")
     attributes = dict(group.attrs)
     return group, attributes.get("ome", attributes)
@@ -55,7 +67,7 @@ def _image(path: Path, well: str | None) -> list[Series]:
     level = pyramid["datasets"][0]
     array = group[level["path"]]
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", "tczyx")]
-    letters = "".join({"channel": "C", "time": "T"}.get(a.get("type", ""), a["name"][0].upper()) for a in axes)
+    letters = "".join(_LETTER_OF_TYPE.get(axis.get("type", ""), axis["name"][0].upper()) for axis in axes)
     steps = dict.fromkeys(letters, 1.0)
     for transform in (*level.get("coordinateTransformations", ()), *pyramid.get("coordinateTransformations", ())):
         for letter, step in zip(letters, transform.get("scale", ()), strict=False):

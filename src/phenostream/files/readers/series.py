@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from phenostream.data.errors import InputError
 
@@ -17,7 +18,16 @@ MICRONS = {
     **dict.fromkeys(("cm", "centimeter"), 1e4),
     **dict.fromkeys(("m", "meter"), 1e6),
 }
+"""The micrometres in each unit of length, as files spell it."""
 MOST_SERIES = 100_000
+KNOWN_AXES = "TZPCSYX"
+_PLANE_AXES = "CSYX"
+"""The axes that one read returns, in this order."""
+
+# Values of the EXIF orientation tag.
+TRANSPOSED = (5, 6, 7, 8)
+_FLIPPED_VERTICALLY = (3, 4, 7, 8)
+_FLIPPED_HORIZONTALLY = (2, 3, 6, 7)
 
 
 @dataclass(frozen=True)
@@ -45,39 +55,47 @@ class Series:
 
 
 def split_array(
-    axes: str, shape: Sequence[int], dtype: Any, get: Callable[[tuple], np.ndarray], **facts: Any
+    axes: str, shape: Sequence[int], dtype: DTypeLike, get: Callable[[tuple], np.ndarray], **facts: Any
 ) -> list[Series]:
-    """One series for each position of an array that `get` indexes.
+    """One series for each position of an array that `get` indexes. `facts` are further fields of each `Series`.
 
     In `axes`, T is time, Z depth, P position, C channel and S colour sample; any other axis must have length 1.
     """
     if np.dtype(dtype).kind not in "buif":
         raise InputError(f"pixels of type {dtype} are not intensities")
-    if unknown := [f"{axis}={n}" for axis, n in zip(axes, shape, strict=True) if n > 1 and axis not in "TZPCSYX"]:
+    lengths = list(zip(axes, shape, strict=True))
+    unknown = [f"{axis}={length}" for axis, length in lengths if length > 1 and axis not in KNOWN_AXES]
+    if unknown:
         raise InputError(
             f"the file's shape is {tuple(shape)} and it does not say whether {', '.join(unknown)} is channels, "
             "depth or time; say so with --axes, such as CYX, ZYX or TYX"
         )
 
     def size(letters: str) -> int:
-        return math.prod(n for axis, n in zip(axes, shape, strict=True) if axis in letters)
+        return math.prod(length for axis, length in lengths if axis in letters)
 
-    if size("P") > MOST_SERIES:
-        raise InputError(f"the file has {size('P'):,} positions; the limit is {MOST_SERIES:,}")
+    positions = size("P")
+    if positions > MOST_SERIES:
+        raise InputError(f"the file has {positions:,} positions; the limit is {MOST_SERIES:,}")
     sizes = {"T": size("T"), "C": size("CS"), "Z": size("Z"), "Y": size("Y"), "X": size("X")}
-    kept = [axis for axis in axes if axis in "CSYX"]
-    order = sorted(range(len(kept)), key=lambda i: "CSYX".index(kept[i]))
+    kept = [axis for axis in axes if axis in _PLANE_AXES]
+    order = sorted(range(len(kept)), key=lambda index: _PLANE_AXES.index(kept[index]))
 
     def read(position: int, t: int, z: int) -> np.ndarray:
-        at = {"T": t, "Z": z, "P": position}
-        planes = np.asarray(get(tuple(slice(None) if axis in kept else at.get(axis, 0) for axis in axes)))
+        chosen = {"T": t, "Z": z, "P": position}
+        index = tuple(slice(None) if axis in kept else chosen.get(axis, 0) for axis in axes)
+        planes = np.asarray(get(index))
         return planes.transpose(order).reshape(-1, sizes["Y"], sizes["X"])
 
-    return [Series(sizes, np.dtype(dtype), partial(read, p), **facts) for p in range(size("P"))]
+    return [Series(sizes, np.dtype(dtype), partial(read, position), **facts) for position in range(positions)]
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    """(..., y, x) turned as an EXIF orientation tag says it is to be shown."""
-    if orientation in (5, 6, 7, 8):
+    """A view of (..., y, x) pixels, turned as an EXIF orientation tag says that they are to be shown."""
+    if orientation in TRANSPOSED:
         pixels = pixels.swapaxes(-1, -2)
-    return pixels[..., :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    if orientation in _FLIPPED_VERTICALLY:
+        pixels = pixels[..., ::-1, :]
+    if orientation in _FLIPPED_HORIZONTALLY:
+        pixels = pixels[..., ::-1]
+    return pixels

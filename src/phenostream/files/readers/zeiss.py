@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,22 +19,25 @@ _TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4", "Bgr24": "u1", "Bg
 
 @contextmanager
 def open_series(path: Path, axes: str | None) -> Iterator[list[Series]]:
+    """A series for each scene, or one for a file without scenes. The file names its own axes, so `axes` is not used."""
     with czi.open_czi(str(path)) as file:
         metadata = ElementTree.fromstring(file.raw_metadata or "<ImageDocument/>")
         bounds = file.total_bounding_box
-        if extra := [axis for axis, (first, end) in bounds.items() if axis not in "TZCYX" and end - first > 1]:
+        extra = [axis for axis, (first, end) in bounds.items() if axis not in "TZCYX" and end - first > 1]
+        if extra:
             raise InputError(f"the axis {extra[0]} is not read; export the processed image from ZEN")
         scenes = file.scenes_bounding_rectangle_no_pyramid or {None: file.total_bounding_rectangle_no_pyramid}
         yield [_scene(file, metadata, scene, rectangle) for scene, rectangle in scenes.items()]
 
 
-def _scene(file: Any, metadata: ElementTree.Element, scene: int | None, rectangle: Any) -> Series:
+def _scene(file: czi.CziReader, metadata: ElementTree.Element, scene: int | None, rectangle: czi.Rectangle) -> Series:
     times, channels, depths = (range(*file.total_bounding_box.get(axis, (0, 1))) for axis in "TCZ")
     kinds = [file.get_channel_pixel_type(channel) for channel in channels]
     count = sum(3 if kind.startswith("Bgr") else 1 for kind in kinds)
 
     def read(t: int, z: int) -> np.ndarray:
         planes = [file.read(rectangle, {"T": times[t], "Z": depths[z], "C": c}, scene) for c in channels]
+        # Each is (y, x, sample), with colours stored as blue, green and red.
         return np.concatenate([np.moveaxis(plane, -1, 0)[::-1] for plane in planes])
 
     entry = metadata.find(f".//Dimensions/S/Scenes/Scene[@Index='{scene}']")
