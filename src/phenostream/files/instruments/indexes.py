@@ -26,6 +26,8 @@ class Acquisition:
 
 @dataclass(frozen=True)
 class Index:
+    """How the images of one measurement were taken, by the number of their channel."""
+
     channels: dict[int, Acquisition] = field(default_factory=dict)
     exceptions: dict[str, Acquisition] = field(default_factory=dict)
     """By file name, the images that differ from the first of their channel."""
@@ -38,14 +40,16 @@ class Indexes:
         self._found: dict[tuple[Path, _Format], Index] = {}
 
     def acquisition(self, image: Path) -> Acquisition:
-        """All unknown where no index describes the image."""
+        """How the image was taken. Everything is unknown where no index describes it."""
         for kind in _FORMATS:
             named = kind.image.search(image.name)
-            if named:
-                if (image.parent, kind) not in self._found:
-                    self._found[image.parent, kind] = _find(image.parent.resolve(), kind)
-                index = self._found[image.parent, kind]
-                return index.exceptions.get(image.name) or index.channels.get(int(named["channel"]), Acquisition())
+            if not named:
+                continue
+            key = image.parent, kind
+            if key not in self._found:
+                self._found[key] = _find(image.parent.resolve(), kind)
+            index = self._found[key]
+            return index.exceptions.get(image.name) or index.channels.get(int(named["channel"]), Acquisition())
         return Acquisition()
 
 
@@ -61,7 +65,8 @@ def _find(folder: Path, kind: _Format) -> Index:
     for name in (*kind.names, *map(str.lower, kind.names)):
         try:
             status = (folder / name).stat()
-            index = _read(kind, folder / name, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            index = _read(kind, folder / name, stamp)
         except OSError:
             continue
         if index.channels:
@@ -92,11 +97,12 @@ def _read_harmony(path: Path) -> Index:
         elif tag == b"ImageResolutionX":
             unit = (_attribute(attributes, b"Unit") or b"m").decode()
             size = positive(text.strip(), MICRONS.get(unit))
-        else:
+        else:  # The end of a record.
             if channel and size:
-                taken = Acquisition(size)
-                if index.channels.setdefault(int(channel), taken) != taken and file:
-                    index.exceptions[file] = taken
+                acquisition = Acquisition(size)
+                usual = index.channels.setdefault(int(channel), acquisition)
+                if file and acquisition != usual:
+                    index.exceptions[file] = acquisition
             file = channel = size = None
     return index
 
@@ -117,7 +123,8 @@ def _harmony_tags(path: Path) -> Iterator[tuple[bytes, bytes, bytes]]:
             text = rest + chunk
             cut = max(text.rfind(b"<"), len(rest))  # The last tag may go on in the next chunk.
             yield from tags.findall(text, 0, cut)
-            rest, chunk = text[cut:], file.read(_CHUNK_BYTES)
+            rest = text[cut:]
+            chunk = file.read(_CHUNK_BYTES)
 
 
 def _attribute(attributes: bytes, name: bytes) -> bytes | None:

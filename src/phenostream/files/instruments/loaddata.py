@@ -20,36 +20,61 @@ _METADATA = {
 
 
 def read_loaddata(path: Path) -> list[tuple[str, Name]]:
-    """Each file, relative to the table's folder, with what the table says of it."""
+    """Each file, relative to the table's folder, with what the table says of it. Only the first sheet is read."""
     try:
-        rows = next((rows for _, rows in read_sheets(path)), {})
-        top = next((i for i, row in first_rows(rows).items() if any(map(_COLUMN.fullmatch, row))), None)
+        _, rows = next(read_sheets(path), ("", {}))
+        top = next((number for number, row in first_rows(rows).items() if any(map(_COLUMN.fullmatch, row))), None)
         if top is None:
             raise InputError("not a LoadData table: it has no Image_FileName_<channel> column")
-        return [
-            named
-            for number, row in rows_below(rows, top).items()
-            for named in _row(dict(zip(rows[top], row, strict=False)), number, path.parent)
-        ]
+        named = []
+        for number, row in rows_below(rows, top).items():
+            cells = dict(zip(rows[top], row, strict=False))
+            named += _row(cells, number, path.parent)
+        return named
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 
 
 def _row(cells: dict[str, str], number: int, folder: Path) -> list[tuple[str, Name]]:
     metadata = {heading(title): text for title, text in cells.items()}
+    well = _well(metadata, number)
+    facts = {role: _first_filled(metadata, titles) for role, titles in _METADATA.items()}
+    if not facts["site"] and not facts["z"]:  # Each row is then a field of its own.
+        facts["site"] = f"line{number}"
+    return [
+        (file, Name("LoadData", well=well, channel=channel, folders=(), **facts))
+        for channel, file in _files(cells, folder).items()
+    ]
+
+
+def _first_filled(metadata: dict[str, str], titles: tuple[str, ...]) -> str:
+    return next((metadata[title] for title in titles if metadata.get(title)), "")
+
+
+def _well(metadata: dict[str, str], number: int) -> str:
+    """From a column of wells, or from one of rows and one of columns. Empty if the row gives none."""
     place = metadata.get("well") or f"{metadata.get('row', '')} {metadata.get('column', metadata.get('col', ''))}"
-    well = parse_well(place) or well_at(*place.partition(" ")[::2])
+    row, _, column = place.partition(" ")
+    well = parse_well(place) or well_at(row, column)
     if well is None and place.strip():
         raise InputError(f"line {number}: {place!r} is not a well, such as A01")
-    facts = {role: next(filter(None, map(metadata.get, titles)), "") for role, titles in _METADATA.items()}
-    facts["site"] = facts["site"] or ("" if facts["z"] else f"line{number}")
+    return well or ""
 
-    columns = {(m[1].lower(), m[2]): text for title, text in cells.items() if (m := _COLUMN.fullmatch(title))}
-    named = []
+
+def _files(cells: dict[str, str], folder: Path) -> dict[str, str]:
+    """Each channel's file in one row, relative to `folder`."""
+    columns = {}
+    for title, text in cells.items():
+        match = _COLUMN.fullmatch(title)
+        if match:
+            kind, channel = match.groups()
+            columns[kind.lower(), channel] = text
+    files = {}
     for channel in dict.fromkeys(channel for kind, channel in columns if kind != "pathname"):
-        name = columns.get(("filename", channel)) or unquote(urlparse(columns.get(("url", channel), "")).path)
+        url = columns.get(("url", channel), "")
+        name = columns.get(("filename", channel)) or unquote(urlparse(url).path)
         if name and not channel.lower().startswith("illum"):  # CellProfiler's correction functions are not images.
-            file = Path(columns.get(("pathname", channel), "").replace("\\", "/"), name.replace("\\", "/"))
-            relative = Path(os.path.relpath(folder / file, folder)).as_posix()
-            named.append((relative, Name("LoadData", well=well or "", channel=channel, folders=(), **facts)))
-    return named
+            directory = columns.get(("pathname", channel), "")
+            file = Path(directory.replace("\\", "/"), name.replace("\\", "/"))
+            files[channel] = Path(os.path.relpath(folder / file, folder)).as_posix()
+    return files

@@ -34,7 +34,7 @@ _FOLDERS = {"time": re.compile(r"TimePoint_(\d+)", re.IGNORECASE), "z": re.compi
 
 @dataclass(frozen=True)
 class Name:
-    """Parts that a name leaves out are empty."""
+    """What is known of a file from its path, and by which `instrument`'s naming. What it leaves out is empty."""
 
     instrument: str = ""
     plate: str = ""
@@ -48,6 +48,7 @@ class Name:
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Checks a user's `--pattern`, whose groups may be written as `(?P<well>...)` or as `(?<well>...)`."""
     try:
         compiled = re.compile(re.sub(r"\(\?<(?=[A-Za-z])", "(?P<", pattern))
     except re.error as error:
@@ -62,19 +63,25 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 def read_names(files: list[str]) -> dict[str, Name]:
     """Read paths by the instruments' namings, or else for a well that they mention. Each helps to read the others."""
-    known = {file: name for file in files if (name := parse_name(file))}
+    parsed = {file: parse_name(file) for file in files}
+    known = {file: name for file, name in parsed.items() if name}
+    # On a plate that has a well in an ordinary row, `T01` is a well too, and no time point.
     sure_plates = {name.plate for name in known.values() if name.well[0] not in COUNTERS}
     for file, name in known.items():
         if name.instrument == "ImageXpress" and name.plate not in sure_plates:
             known[file] = _without_counter(name, PurePosixPath(file).name)
+
     stems = {file: str(PurePosixPath(file).with_suffix("")) for file in files if file not in known}
     wells = wells_in_names(stems.values())
-    return {file: known.get(file) or _mentioning(stems[file], wells[stems[file]]) for file in files}
+    for file, stem in stems.items():
+        known[file] = _mentioning(stem, wells[stem])
+    return {file: known[file] for file in files}
 
 
 def _without_counter(name: Name, file: str) -> Name:
     """`Exp_B03_t01_w1` fits ImageXpress's naming with a well T01, but is well B03 at time 1."""
-    letter, number = name.well[:-2], str(int(name.well[-2:]))
+    letter = name.well[:-2]
+    number = str(int(name.well[-2:]))
     if letter not in _COUNTED or getattr(name, _COUNTED[letter]):
         return name
     prefix, _, last = name.plate.rpartition("_")
@@ -97,20 +104,31 @@ def calibration_images(files: list[str]) -> set[str]:
     stems = {file: PurePosixPath(file).stem for file in files}
     found = {file for file, stem in stems.items() if _YOKOGAWA_CALIBRATION.fullmatch(stem)}
     suspects = {file for file in files if _CALIBRATION.search(file) and not parse_name(file)}
-    return found | suspects if suspects and 2 * sum(map(bool, map(parse_name, files))) > len(suspects) else found
+    if not suspects:
+        return found
+    named_by_instrument = sum(parse_name(file) is not None for file in files)
+    return found | suspects if 2 * named_by_instrument > len(suspects) else found
 
 
 def parse_name(file: str, pattern: re.Pattern[str] | None = None) -> Name | None:
-    """Read a path relative to the images' folder, by `pattern` or else by the instrument whose naming fits."""
+    """Read a path relative to the images' folder, by `pattern` or else by the instrument whose naming fits.
+
+    `pattern` is searched for in the file's name, and then in its whole path. Returns None if nothing fits.
+    """
     path = PurePosixPath(file)
     if pattern:
-        if match := pattern.search(path.name):
+        match = pattern.search(path.name)
+        if match:
             return _name("--pattern", match, path.parent.parts)
         match = pattern.search(file)
-        return match and _name("--pattern", match, tuple(file[: match.start()].split("/")[:-1]))
+        if not match:
+            return None
+        folders_before_match = file[: match.start()].split("/")[:-1]
+        return _name("--pattern", match, tuple(folders_before_match))
     stem = path.stem.removesuffix(".ome")
     for instrument, naming in INSTRUMENTS.items():
-        if match := naming.fullmatch(stem):
+        match = naming.fullmatch(stem)
+        if match:
             return _name(instrument, match, path.parent.parts)
     return None
 
@@ -123,16 +141,21 @@ def _name(instrument: str, match: re.Match[str], folders: tuple[str, ...]) -> Na
         if well is None:
             return None
         parts["well"] = well
-    kept = []
+    other_folders = []
     for folder in folders:
-        found = {group: step[1] for group, naming in _FOLDERS.items() if (step := naming.fullmatch(folder))}
-        parts = found | parts
-        if not found:
-            kept.append(folder)
+        for group, naming in _FOLDERS.items():
+            step = naming.fullmatch(folder)
+            if step:
+                parts.setdefault(group, step[1])
+                break
+        else:
+            other_folders.append(folder)
     for group in ("site", "z", "time"):
         if parts.get(group, "").isdecimal():
             parts[group] = str(int(parts[group]))
-    return Name(instrument, folders=tuple(kept), **{g: parts[g] for g in _GROUPS if g in parts})
+    return Name(
+        instrument, folders=tuple(other_folders), **{group: parts[group] for group in _GROUPS if group in parts}
+    )
 
 
 def natural(text: str) -> list[tuple[str, int]]:

@@ -17,48 +17,62 @@ def name_plates(named: list[tuple[str, Name]], top: str) -> tuple[list[tuple[str
 
     Two folders are two plates even when their files share a prefix, unless they only sort wells or channels.
     """
-    channels: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    for _, name in named:
-        for depth in range(len(name.folders) + 1):
-            channels[name.folders[:depth]].add(name.channel)
+    names = [name for _, name in named]
+    # A plate is identified by its folders and by the prefix of its files' names.
+    keys = [(folders, name.plate) for folders, name in zip(_plate_folders(names), names, strict=True)]
+    plates = set(keys)
+    plates_with_prefix = Counter(prefix for _, prefix in plates)
+    plates_in_folders = Counter(folders for folders, _ in plates)
+    titles = {}
+    aliases = {}
+    for folders, prefix in plates:
+        if prefix and plates_with_prefix[prefix] == 1:
+            title = prefix
+        elif not prefix or (folders and plates_in_folders[folders] == 1):
+            title = "/".join(folders) or top
+        else:
+            title = "/".join([*folders, prefix])
+        titles[folders, prefix] = title
+        # Opera appends the time of the measurement to the plate's name, after two underscores.
+        undated = [folder.partition("__")[0] for folder in folders or (top,)]
+        aliases[title] = {title, prefix, *folders, *undated} - {""}
+    renamed = [(file, replace(name, plate=titles[key])) for (file, name), key in zip(named, keys, strict=True)]
+    return renamed, aliases
 
-    def folders(name: Name) -> tuple[str, ...]:
+
+def _plate_folders(names: list[Name]) -> list[tuple[str, ...]]:
+    """For each file, those of its folders that tell plates apart."""
+    channels_under: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    wells_under: dict[str, set[str]] = defaultdict(set)
+    for name in names:
+        for depth in range(len(name.folders) + 1):
+            channels_under[name.folders[:depth]].add(name.channel)
+        for folder in name.folders:
+            wells_under[folder].add(name.well)
+
+    def tells_plates_apart(name: Name, depth: int) -> bool:
+        folder = name.folders[depth]
+        if folder.lower() == "images":
+            return False
+        if len(wells_under[folder]) == 1 and _sorts_well(folder, name.well):
+            return False
+        return not _sorts_channels(channels_under[name.folders[: depth + 1]], channels_under[name.folders[:depth]])
+
+    def folders_of(name: Name) -> tuple[str, ...]:
         if name.plate and name.instrument == "--pattern":
             return ()
-        return tuple(
-            folder
-            for depth, folder in enumerate(name.folders)
-            if folder.lower() != "images"
-            and (folder in shared or not _sorts_well(folder, name.well))
-            and not _sorts_channels(channels[name.folders[: depth + 1]], channels[name.folders[:depth]])
-        )
+        return tuple(folder for depth, folder in enumerate(name.folders) if tells_plates_apart(name, depth))
 
-    wells = defaultdict(set)
-    for _, name in named:
-        for folder in name.folders:
-            wells[folder].add(name.well)
-    shared = {folder for folder, held in wells.items() if len(held) > 1}
-
-    keys = [(folders(name), name.plate) for _, name in named]
-    prefixes = Counter(prefix for _, prefix in set(keys))
-    places = Counter(place for place, _ in set(keys))
-    titles, aliases = {}, {}
-    for place, prefix in set(keys):
-        if prefix and prefixes[prefix] == 1:
-            title = prefix
-        else:
-            title = "/".join(place if places[place] == 1 and place else (*place, prefix) if prefix else place) or top
-        titles[place, prefix] = title
-        # Opera appends the time of the measurement to the plate's name, after two underscores.
-        aliases[title] = {title, prefix, *place, *(folder.partition("__")[0] for folder in place or (top,))} - {""}
-    return [(file, replace(name, plate=titles[key])) for (file, name), key in zip(named, keys, strict=True)], aliases
+    return [folders_of(name) for name in names]
 
 
 def _sorts_well(folder: str, well: str) -> bool:
+    """Whether a folder is named after this well."""
     return bool(well) and (parse_well(folder) == well or well in possible_wells(folder))
 
 
 def _sorts_channels(inside: set[str], beside: set[str]) -> bool:
+    """Whether a folder holds one channel of several, from the channels `inside` it and those in its parent."""
     return len(inside) == 1 and "" not in inside and len(beside - {""}) > 1
 
 
@@ -72,8 +86,9 @@ def match_plates(aliases: dict[str, set[str]], platemap: list[Well]) -> dict[str
     by_key = {_key(plate): plate for plate in listed}
     matches: dict[str, str] = {}
     for plate, names in aliases.items():
-        found = {plate} & listed or {by_key[key] for key in map(_key, names) if key in by_key}
-        if len(found) != 1 or found <= set(matches.values()):
+        found = {plate} if plate in listed else {by_key[key] for key in map(_key, names) if key in by_key}
+        is_taken = found <= set(matches.values())
+        if len(found) != 1 or is_taken:
             known = ", ".join(sorted(listed, key=natural)[:8])
             raise InputError(
                 f"the images' plate {plate!r} does not match one plate of the map ({known}); rename either"
@@ -94,7 +109,9 @@ def check_no_well_is_lost(fields: list[FieldSource], plates: dict[str, str], pla
     """
     imaged = {(plates[field.plate], field.well) for field in fields if field.well}
     layout = lay_out(platemap, imaged)
-    empty = {plate: {well for well in layout[name] if (name, well) not in imaged} for plate, name in plates.items()}
+    empty = {}
+    for plate, name_in_map in plates.items():
+        empty[plate] = {well for well in layout[name_in_map] if (name_in_map, well) not in imaged}
     # A file in a folder that is no plate, such as its well's own, may be of any plate.
     anywhere = set().union(*empty.values())
     for field in fields:
@@ -118,7 +135,8 @@ def lay_out(platemap: list[Well], imaged: set[tuple[str, str]]) -> dict[str, dic
     for plate, well in imaged:
         if well:
             plates[plate].setdefault(well, Well(plate, well))
-    return {
-        plate: {well: plates[plate][well] for well in sorted(plates[plate], key=position)}
-        for plate in sorted(plates, key=lambda plate: (natural(plate), plate))
-    }
+    layout = {}
+    for plate in sorted(plates, key=lambda plate: (natural(plate), plate)):
+        wells = plates[plate]
+        layout[plate] = {well: wells[well] for well in sorted(wells, key=position)}
+    return layout
