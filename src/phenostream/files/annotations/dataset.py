@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from itertools import chain
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,27 +16,40 @@ from phenostream.data.masks import Mask
 from phenostream.data.objects import Objects, class_key
 from phenostream.files.annotations import formats
 from phenostream.files.annotations.crowds import Annotation, find_crowds
+from phenostream.files.annotations.pairing import ImageIndex, is_named_as_mask
 from phenostream.files.annotations.shapes import Labels, masks_in, resolve
 from phenostream.files.discovery import list_files
 from phenostream.files.fields import read_field, source_of_file
 from phenostream.files.readers import open_image
 
 MOST_BYTES = 2**30
-"""Of one annotation file."""
-_MASK_FOLDERS = {"masks", "mask", "labels", "label", "instances", "segmentations"}
-_MASK_ENDINGS = ("_masks", "_mask", "_labels", "_label", "_seg")
+"""The limit on one annotation file."""
+_ANNOTATION_SUFFIXES = (*formats.JSON_SUFFIXES, ".xml", ".txt")
+_DAMAGED_FILE_ERRORS = (
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+    ElementTree.ParseError,
+)
 
 
 @dataclass(frozen=True)
 class Example:
+    """An image and its ground truth."""
+
     path: Path
     name: str
+    """Its path relative to the data."""
     objects: Objects
     ignored: np.ndarray
-    """Boxes of crowds and difficult objects."""
+    """Boxes (n, 4) of crowds and difficult objects, which are neither learnt nor scored."""
     axes: str | None = None
 
     def read(self) -> Field:
+        """The image, read from its file anew at each call."""
         return _read(self.path, self.axes)
 
 
@@ -45,16 +58,31 @@ class Dataset:
     classes: list[str]
     examples: list[Example]
     problems: list[str] = field(default_factory=list)
+    """A line for each file or annotation that was left out."""
 
     def with_classes(self, classes: list[str]) -> "Dataset":
-        """Numbered by `classes`, whose spelling may differ. Any that it lacks come after."""
+        """The same data with its classes numbered as in `classes`, whose spelling wins. Any others come after."""
         if len(classes) == len(self.classes) == 1 and formats.UNNAMED in (*classes, *self.classes):
             return replace(self, classes=classes)
-        known = {class_key(name): name for name in classes}
-        names = [known.setdefault(class_key(name), name) for name in self.classes]
-        numbers = np.array([list(known.values()).index(name) for name in names], int)
-        examples = [replace(e, objects=replace(e.objects, classes=numbers[e.objects.classes])) for e in self.examples]
-        return Dataset(list(known.values()), examples, self.problems)
+        name_of = {class_key(name): name for name in classes}
+        for name in self.classes:
+            name_of.setdefault(class_key(name), name)
+        keys = list(name_of)
+        new_numbers = np.array([keys.index(class_key(name)) for name in self.classes], int)
+        examples = []
+        for example in self.examples:
+            objects = replace(example.objects, classes=new_numbers[example.objects.classes])
+            examples.append(replace(example, objects=objects))
+        return Dataset(list(name_of.values()), examples, self.problems)
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """The files that describe one image."""
+
+    labels: list[tuple[str, Labels]] = field(default_factory=list)
+    """Each annotation file, with what it says of the image."""
+    label_images: list[str] = field(default_factory=list)
 
 
 def _read(path: Path, axes: str | None) -> Field:
@@ -62,169 +90,152 @@ def _read(path: Path, axes: str | None) -> Field:
 
 
 def read_dataset(folder: Path, axes: str | None = None) -> Dataset:
-    """Images that no annotation mentions are left out, since nothing says that they are empty."""
+    """The annotated images under `folder`, with the classes in alphabetical order. A bad file is listed in `problems`.
+
+    Images that no annotation mentions are left out, since nothing says that they are empty.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder of images and annotations")
-    others: dict[str, str] = {}
-    files = list_files(folder, others)
-    masks = [file for file in files if _is_mask(PurePosixPath(file))]
-    images = _Images(sorted(set(files) - set(masks)))
     problems: list[str] = []
-    found: dict[str, list[tuple[str, Labels | None]]] = defaultdict(list)
-    for file, labels in _annotation_files(
-        folder, [f for f, why in sorted(others.items()) if why == "not an image"], images, problems
-    ):
-        if image := images.find(file, labels.image):
-            found[image].append((file, labels))
-        else:
-            problems.append(f"{file}: no one image matches {labels.image or 'its name'}")
-    for file in masks:
-        if image := images.find(file, ""):
-            found[image].append((file, None))
-        else:
-            problems.append(f"{file}: no one image matches its name")
+    images, sources = _pair_files(folder, problems)
 
-    drawn: dict[str, tuple[list[Annotation], list[Mask]]] = {}
-    for image in images.files:
+    annotations: dict[str, list[Annotation]] = {}
+    outlines: dict[str, list[Mask]] = {}
+    for image in images:
+        if image not in sources:
+            problems.append(f"{image}: no annotation mentions it, so it is not used")
+            continue
         try:
-            if image not in found:
-                raise InputError(f"{image}: no annotation mentions it, so it is not used")
-            drawn[image] = _draw(folder, image, found[image], problems, axes)
+            annotations[image], outlines[image] = _read_ground_truth(folder, image, sources[image], problems, axes)
         except InputError as error:
             problems.append(str(error))
-    crowds, notes = find_crowds(each for annotations, _ in drawn.values() for each in annotations)
-    problems[:0] = notes
-    classes: dict[str, str] = {}
+    crowds, crowd_notes = find_crowds(chain.from_iterable(annotations.values()))
+    problems = crowd_notes + problems
+
+    name_of_class: dict[str, str] = {}
     examples = []
-    for image, (annotations, outlines) in drawn.items():
-        objects = _objects([each for each in annotations if each not in crowds], outlines, classes, problems)
-        ignored = np.array([each.box for each in annotations if each in crowds], np.float32).reshape(-1, 4)
+    for image, of_image in annotations.items():
+        singles = [annotation for annotation in of_image if annotation not in crowds]
+        crowd_boxes = [annotation.box for annotation in of_image if annotation in crowds]
+        objects = _merge_into_objects(singles, outlines[image], name_of_class, problems)
+        ignored = np.array(crowd_boxes, np.float32).reshape(-1, 4)
         examples.append(Example(folder / image, image, objects, ignored, axes))
     if not any(len(example.objects) for example in examples):
         cause = f" ({problems[0]})" if problems else ""
         raise InputError(
             f"{folder}: found no usable COCO, VOC, YOLO, VIA or Labelbox annotation and no label image{cause}"
         )
-    return Dataset(list(classes.values()), examples, problems).with_classes(sorted(classes.values()))
+    classes = list(name_of_class.values())
+    return Dataset(classes, examples, problems).with_classes(sorted(classes))
 
 
-def _is_mask(path: PurePosixPath) -> bool:
-    return path.stem.lower().endswith(_MASK_ENDINGS) or bool(
-        _MASK_FOLDERS & {part.lower() for part in path.parent.parts}
-    )
+def _pair_files(folder: Path, problems: list[str]) -> tuple[list[str], dict[str, _Sources]]:
+    """The images, and the sources of each one that has any."""
+    why_skipped: dict[str, str] = {}
+    image_files = list_files(folder, why_skipped)
+    other_files = sorted(file for file, reason in why_skipped.items() if reason == "not an image")
+    label_images = [file for file in image_files if is_named_as_mask(file)]
+    images = ImageIndex(sorted(set(image_files) - set(label_images)))
+
+    sources: dict[str, _Sources] = defaultdict(_Sources)
+    for file, labels in _read_annotation_files(folder, other_files, images, problems):
+        image = images.find(file, labels.image)
+        if image:
+            sources[image].labels.append((file, labels))
+        else:
+            problems.append(f"{file}: no one image matches {labels.image or 'its name'}")
+    for file in label_images:
+        image = images.find(file)
+        if image:
+            sources[image].label_images.append(file)
+        else:
+            problems.append(f"{file}: no one image matches its name")
+    return images.files, sources
 
 
-def _stem(file: str) -> str:
-    return PurePosixPath(file.replace("\\", "/")).stem.casefold().removesuffix(".ome")
-
-
-class _Images:
-    def __init__(self, files: list[str]) -> None:
-        self.files = files
-        self._by_stem = defaultdict(list)
-        for file in files:
-            self._by_stem[_stem(file)].append(file)
-
-    def find(self, annotation: str, named: str) -> str | None:
-        """The image with the annotation file's own name, or else the one that it names; of several, the nearest."""
-        own = _stem(annotation)
-        stems = [own, *(own.removesuffix(ending) for ending in _MASK_ENDINGS)]
-        if annotation.lower().endswith((".json", ".ndjson", ".jsonl")):
-            stems = []
-        elif (
-            not named and _is_mask(path := PurePosixPath(annotation)) and len(path.parts) > 2 and path.suffix != ".txt"
-        ):
-            stems.append(path.parts[-3].casefold())  # ID/masks/ holds a file for each object of ID/images/ID.
-        candidates = next(filter(None, map(self._by_stem.get, [*stems, _stem(named)])), [])
-
-        def closeness(file: str) -> tuple[int, int]:
-            backwards = zip(file.split("/")[::-1], named.replace("\\", "/").split("/")[::-1], strict=False)
-            return len(list(takewhile(lambda pair: pair[0] == pair[1], backwards))), len(
-                set(file.split("/")[:-1]) & set(annotation.split("/")[:-1])
-            )
-
-        ranked = sorted(candidates, key=closeness, reverse=True)
-        return ranked[0] if len(ranked) == 1 or (ranked and closeness(ranked[0]) > closeness(ranked[1])) else None
-
-
-def _annotation_files(
-    folder: Path, files: list[str], images: _Images, problems: list[str]
+def _read_annotation_files(
+    folder: Path, files: list[str], images: ImageIndex, problems: list[str]
 ) -> Iterator[tuple[str, Labels]]:
-    names = cache(lambda parent: formats.yolo_names(parent, folder.resolve()))
+    """Each file with what it says of each image. A file that is damaged anywhere gives nothing."""
+    yolo_names = cache(lambda parent: formats.yolo_names(parent, folder.resolve()))
     for file in files:
         path = folder / file
-        kind = path.suffix.lower()
+        suffix = path.suffix.lower()
         try:
-            if kind in (".json", ".ndjson", ".jsonl", ".xml", ".txt") and path.stat().st_size > MOST_BYTES:
+            if suffix in _ANNOTATION_SUFFIXES and path.stat().st_size > MOST_BYTES:
                 raise ValueError(f"it is larger than the limit of {MOST_BYTES >> 30} GB")
-            if kind in (".json", ".ndjson", ".jsonl"):
-                yield from [(file, labels) for labels in formats.read_json(path)]
-            elif kind == ".xml":
-                yield from [(file, labels) for labels in formats.read_voc(path)]
-            elif kind == ".txt" and images.find(file, ""):
-                yield from [(file, labels) for labels in formats.read_yolo(path, names(path.parent.resolve()))]
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            ElementTree.ParseError,
-        ) as error:
+            if suffix in formats.JSON_SUFFIXES:
+                of_each_image = list(formats.read_json(path))
+            elif suffix == ".xml":
+                of_each_image = list(formats.read_voc(path))
+            elif suffix == ".txt" and images.find(file):
+                of_each_image = list(formats.read_yolo(path, yolo_names(path.parent.resolve())))
+            else:
+                continue
+        except _DAMAGED_FILE_ERRORS as error:
             problems.append(f"{file}: cannot be read ({type(error).__name__}: {error})")
+            continue
+        for labels in of_each_image:
+            yield file, labels
 
 
-def _draw(
-    folder: Path, image: str, files: list[tuple[str, Labels | None]], problems: list[str], axes: str | None
+def _read_ground_truth(
+    folder: Path, image: str, sources: _Sources, problems: list[str], axes: str | None
 ) -> tuple[list[Annotation], list[Mask]]:
     """An image's annotations, and the outlines in its label images."""
     with open_image(folder / image, axes) as (series, *_):
-        size = series.sizes["Y"], series.sizes["X"]
-    annotations, outlines = [], []
-    for file, labels in files:
-        if labels is None:
-            outlines += _label_image(folder / file, size)
-            continue
+        size = (series.sizes["Y"], series.sizes["X"])
+    annotations = []
+    for file, labels in sources.labels:
         if labels.size and labels.size != size:
             raise InputError(f"{file}: it was made for an image of {labels.size} pixels, but {image} has {size}")
         for number, shape in enumerate(labels.shapes, 1):
             try:
                 box, mask = resolve(shape, *size)
-                if not (name := str(shape.name or "").strip()):
+                name = str(shape.name or "").strip()
+                if not name:
                     raise ValueError("it has no class")
             except (ValueError, TypeError, KeyError, OverflowError) as error:
                 problems.append(f"{file}: annotation {number} of {image} is left out: {error}")
                 continue
             annotations.append(Annotation(file, image, number, name, box, mask, shape))
+    outlines = []
+    for file in sources.label_images:
+        outlines += _read_label_image(folder / file, size)
     return annotations, outlines
 
 
-def _objects(
-    annotations: list[Annotation], outlines: list[Mask], classes: dict[str, str], problems: list[str]
+def _merge_into_objects(
+    annotations: list[Annotation], outlines: list[Mask], name_of_class: dict[str, str], problems: list[str]
 ) -> Objects:
-    """One image's objects, each once. New classes are added to `classes`."""
-    objects: dict[tuple, tuple[str, Mask | None]] = {}
-    for each in annotations:
-        key = tuple(np.rint(each.box))
+    """One image's objects, each once. New classes are added to `name_of_class`, under their `class_key`."""
+    # A key is the object's box, with a fifth number to tell apart different masks in the same box.
+    objects: dict[tuple[float, ...], tuple[str, Mask | None]] = {}
+    for annotation in annotations:
+        key = tuple(np.rint(annotation.box))
         if key not in objects:
-            objects[key] = each.name, each.mask
+            objects[key] = (annotation.name, annotation.mask)
             continue
-        name, other = objects[key]
-        if each.mask is None or other is None or np.array_equal(other.pixels, each.mask.pixels):
-            problems.append(f"{each.file}: annotation {each.number} of {each.image} repeats another")
-            objects[key] = name, other or each.mask
+        first_name, first_mask = objects[key]
+        if annotation.mask is None or first_mask is None or np.array_equal(first_mask.pixels, annotation.mask.pixels):
+            problems.append(f"{annotation.file}: annotation {annotation.number} of {annotation.image} repeats another")
+            objects[key] = (first_name, first_mask or annotation.mask)
         else:
-            objects[(*each.box, each.number)] = each.name, each.mask
-    for mask in outlines:  # A label image gives the outline of an object that a box has named.
-        objects[mask.box] = objects.get(mask.box, (formats.UNNAMED,))[0], mask
+            objects[(*annotation.box, annotation.number)] = (annotation.name, annotation.mask)
+    for outline in outlines:  # A label image gives the outline of an object that a box has named.
+        name = objects[outline.box][0] if outline.box in objects else formats.UNNAMED
+        objects[outline.box] = (name, outline)
+
     for name, _ in objects.values():
-        classes.setdefault(class_key(name), name)
-    numbers = [list(classes).index(class_key(name)) for name, _ in objects.values()]
-    return Objects.labelled([key[:4] for key in objects], numbers, [mask for _, mask in objects.values()])
+        name_of_class.setdefault(class_key(name), name)
+    class_keys = list(name_of_class)
+    boxes = [key[:4] for key in objects]
+    classes = [class_keys.index(class_key(name)) for name, _ in objects.values()]
+    masks = [mask for _, mask in objects.values()]
+    return Objects.labelled(boxes, classes, masks)
 
 
-def _label_image(path: Path, size: tuple[int, int]) -> list[Mask]:
+def _read_label_image(path: Path, size: tuple[int, int]) -> list[Mask]:
     labels = _read(path, None).pixels
     try:
         if labels.shape[1:] != size:
