@@ -12,9 +12,18 @@ import tifffile
 from phenostream.data.errors import InputError
 
 INTERVAL = 7.0
-"""Seconds."""
-_RADIUS = 5.0
-"""Of a round cell, in µm."""
+"""Between frames, in seconds."""
+_PIXEL_SIZE_UM = 0.6
+_RADIUS_UM = 5.0
+"""Of a round cell."""
+_ROUND_SPEED = 12
+_SPREAD_SPEED = 5
+"""Both in µm a minute."""
+_SHEAR_ANGLE = 0.8
+"""The direction along which DIC shows slopes, in radians."""
+_HARMONICS = np.arange(2, 5)
+"""An outline is a circle with waves of two, three and four lobes."""
+_WHITE = 4095
 
 
 @dataclass(frozen=True)
@@ -31,46 +40,70 @@ CONDITIONS = {"mock": Behaviour(0.02, 40), "brief": Behaviour(0.35, 45), "lastin
 @dataclass(frozen=True)
 class Frame:
     pixels: np.ndarray
+    """(y, x) in 12-bit counts."""
     labels: np.ndarray
-    """Cell i is i + 1, in every frame."""
+    """(y, x). Cell i has the label i + 1, in every frame."""
     centres: np.ndarray
+    """(cell, 2), as x and y in pixels."""
     spreading: np.ndarray
+    """Whether each cell is spread."""
 
 
 def relief(thickness: np.ndarray, angle: float) -> np.ndarray:
-    """What DIC shows: the slope of the optical thickness along one direction."""
-    across, down = (cv2.Sobel(thickness, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
-    return across * np.float32(np.cos(angle)) + down * np.float32(np.sin(angle))
+    """What DIC shows: the slope of the optical thickness (y, x) towards `angle`, in radians from the x axis."""
+    slope_x = cv2.Sobel(thickness, -1, dx=1, dy=0, scale=1 / 8)
+    slope_y = cv2.Sobel(thickness, -1, dx=0, dy=1, scale=1 / 8)
+    return slope_x * np.float32(np.cos(angle)) + slope_y * np.float32(np.sin(angle))
 
 
 def simulate_movie(
-    rng: np.random.Generator, behaviour: Behaviour, frames: int, side: int = 320, cells: int = 24, micron: float = 0.6
+    rng: np.random.Generator,
+    behaviour: Behaviour,
+    frames: int,
+    side: int = 320,
+    cells: int = 24,
+    micron: float = _PIXEL_SIZE_UM,
 ) -> Iterator[Frame]:
-    radius, rows = _RADIUS / micron, int(np.ceil(cells**0.5))
-    centres = (np.column_stack(np.divmod(rng.permutation(rows**2)[:cells], rows)) + 0.5) * side / rows
-    heading, sizes = rng.uniform(0, 2 * np.pi, cells), radius * np.exp(rng.normal(0, 0.05, cells))
-    spreading, lobes = rng.random(cells) < behaviour.spreading, rng.normal(size=(cells, 3, 2))
-    leave = INTERVAL / behaviour.episode
-    enter = leave * behaviour.spreading / (1 - behaviour.spreading)
+    """Square frames of `side` pixels, `INTERVAL` apart, with their ground truth. `micron` is the pixel size in µm."""
+    radius = _RADIUS_UM / micron
+    grid_side = int(np.ceil(cells**0.5))
+    grid_places = rng.permutation(grid_side**2)[:cells]
+    centres = (np.column_stack(np.divmod(grid_places, grid_side)) + 0.5) * side / grid_side
+    headings = rng.uniform(0, 2 * np.pi, cells)
+    radii = radius * np.exp(rng.normal(0, 0.05, cells))
+    spreading = rng.random(cells) < behaviour.spreading
+    lobes = rng.normal(size=(cells, len(_HARMONICS), 2))
+    chance_to_round = INTERVAL / behaviour.episode
+    chance_to_spread = chance_to_round * behaviour.spreading / (1 - behaviour.spreading)
     for _ in range(frames):
-        thickness, labels = np.zeros((side, side), np.float32), np.zeros((side, side), np.uint16)
+        thickness = np.zeros((side, side), np.float32)
+        labels = np.zeros((side, side), np.uint16)
         for cell in range(cells):
-            _draw(rng, thickness, labels, cell + 1, centres[cell], sizes[cell], lobes[cell], spreading[cell])
-        pixels = 2000 + 700 * relief(thickness, 0.8) + 15 * rng.standard_normal((side, side), np.float32)
-        yield Frame(pixels.clip(0, 4095).astype(np.uint16), labels, centres, spreading)
+            _draw_cell(rng, thickness, labels, cell + 1, centres[cell], radii[cell], lobes[cell], spreading[cell])
+        noise = 15 * rng.standard_normal((side, side), np.float32)
+        pixels = 2000 + 700 * relief(thickness, _SHEAR_ANGLE) + noise
+        yield Frame(pixels.clip(0, _WHITE).astype(np.uint16), labels, centres, spreading)
 
-        spreading = spreading ^ (rng.random(cells) < np.where(spreading, leave, enter))
+        switches = rng.random(cells) < np.where(spreading, chance_to_round, chance_to_spread)
+        spreading = spreading ^ switches
         lobes = 0.9 * lobes + 0.44 * rng.normal(size=lobes.shape)
-        heading = heading + rng.normal(0, 0.5, cells)
-        steps = np.where(spreading, 5, 12) * INTERVAL / 60 / micron
-        apart = centres[:, None] - centres
-        gaps = np.linalg.norm(apart, axis=2, keepdims=True) + 1e-9
-        push = (apart / gaps * np.maximum(3.6 * radius - gaps, 0)).sum(1) / 4
-        centres = centres + steps[:, None] * np.column_stack([np.cos(heading), np.sin(heading)]) + push
-        centres = centres.clip(2.2 * radius, side - 2.2 * radius)
+        headings = headings + rng.normal(0, 0.5, cells)
+        step_lengths = np.where(spreading, _SPREAD_SPEED, _ROUND_SPEED) * INTERVAL / 60 / micron
+        directions = np.column_stack([np.cos(headings), np.sin(headings)])
+        centres = centres + step_lengths[:, None] * directions + _repulsion(centres, radius)
+        margin = 2.2 * radius
+        centres = centres.clip(margin, side - margin)
 
 
-def _draw(
+def _repulsion(centres: np.ndarray, radius: float) -> np.ndarray:
+    """How far each cell is pushed in x and y by neighbours that are too close, in pixels."""
+    offsets = centres[:, None] - centres
+    distances = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
+    too_close_by = np.maximum(3.6 * radius - distances, 0)
+    return (offsets / distances * too_close_by).sum(1) / 4
+
+
+def _draw_cell(
     rng: np.random.Generator,
     thickness: np.ndarray,
     labels: np.ndarray,
@@ -78,17 +111,28 @@ def _draw(
     centre: np.ndarray,
     radius: float,
     lobes: np.ndarray,
-    spread: bool,
+    is_spread: bool,
 ) -> None:
+    """Add a grainy dome to `thickness`, and its footprint to `labels`. A spread cell is wider, flatter and smoother."""
+    waviness = 0.07 if is_spread else 0.03
+    widening = 1.45 if is_spread else 1
+    height = 0.2 if is_spread else 0.5
+    graininess = 0.025 if is_spread else 0.09
+
     left, top = np.maximum(centre - 2.1 * radius, 0).astype(int)
-    window = np.s_[top : top + int(4.2 * radius) + 1, left : left + int(4.2 * radius) + 1]
-    y, x = np.indices(thickness[window].shape) + np.array([top - centre[1], left - centre[0]])[:, None, None] + 0.5
-    turns = np.arctan2(y, x)[..., None] * np.arange(2, 5)
-    outline = 1 + (0.07 if spread else 0.03) * (np.cos(turns) @ lobes[:, 0] + np.sin(turns) @ lobes[:, 1])
-    depth = 1 - (np.hypot(x, y) / (radius * (1.45 if spread else 1) * outline)) ** 2
-    grains = cv2.GaussianBlur(rng.standard_normal(depth.shape, np.float32), (0, 0), radius / 9)
-    height, grain = (0.2, 0.025) if spread else (0.5, 0.09)
-    thickness[window] += radius * np.sqrt(depth.clip(0)) * (height + grain * grains / grains.std())
+    window_side = int(4.2 * radius) + 1
+    window = np.s_[top : top + window_side, left : left + window_side]
+    rows, columns = np.indices(thickness[window].shape)
+    x = columns + (left - centre[0]) + 0.5
+    y = rows + (top - centre[1]) + 0.5
+
+    phases = np.arctan2(y, x)[..., None] * _HARMONICS
+    waves = np.cos(phases) @ lobes[:, 0] + np.sin(phases) @ lobes[:, 1]
+    outline = radius * widening * (1 + waviness * waves)
+    depth = 1 - (np.hypot(x, y) / outline) ** 2
+    grain = cv2.GaussianBlur(rng.standard_normal(depth.shape, np.float32), (0, 0), radius / 9)
+    dome = radius * np.sqrt(depth.clip(0))
+    thickness[window] += dome * (height + graininess * grain / grain.std())
     labels[window][depth > 0] = label
 
 
@@ -100,15 +144,28 @@ def simulate_movies(
     conditions: dict[str, Behaviour] = CONDITIONS,
 ) -> None:
     """Write `movies`, one for each donor and condition, and `samples.csv`. The first condition is the control."""
-    rng, lines = np.random.default_rng(seed), ["movie,donor,condition,control"]
-    if Path(folder, "movies").exists() or Path(folder, "samples.csv").exists():
+    movies = Path(folder, "movies")
+    sample_sheet = Path(folder, "samples.csv")
+    if movies.exists() or sample_sheet.exists():
         raise InputError(f"{folder} already holds movies or a sample sheet; choose another folder")
-    Path(folder, "movies").mkdir(parents=True)
-    scales = {"PhysicalSizeX": 0.6, "PhysicalSizeY": 0.6, "TimeIncrement": INTERVAL, "TimeIncrementUnit": "s"}
+    movies.mkdir(parents=True)
+    rng = np.random.default_rng(seed)
+    lines = ["movie,donor,condition,control"]
     for donor in range(1, donors + 1):
         for index, (condition, behaviour) in enumerate(conditions.items()):
             name = f"simulated-{donor}-{condition}.ome.tif"
-            movie = np.stack([frame.pixels for frame in simulate_movie(rng, behaviour, frames)])
-            tifffile.imwrite(Path(folder, "movies", name), movie, metadata={"axes": "TYX", **scales})
-            lines.append(f"{name},{donor},{condition},{'' if index else 'yes'}")
-    Path(folder, "samples.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+            _write_movie(movies / name, simulate_movie(rng, behaviour, frames))
+            control = "yes" if index == 0 else ""
+            lines.append(f"{name},{donor},{condition},{control}")
+    sample_sheet.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _write_movie(path: Path, frames: Iterator[Frame]) -> None:
+    metadata = {
+        "axes": "TYX",
+        "PhysicalSizeX": _PIXEL_SIZE_UM,
+        "PhysicalSizeY": _PIXEL_SIZE_UM,
+        "TimeIncrement": INTERVAL,
+        "TimeIncrementUnit": "s",
+    }
+    tifffile.imwrite(path, np.stack([frame.pixels for frame in frames]), metadata=metadata)
