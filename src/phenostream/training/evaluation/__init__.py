@@ -1,1 +1,1 @@
-"""Comparing what a detector finds with what was labelled."""
+"""Judging a model on labelled images, and looking into a generative model."""

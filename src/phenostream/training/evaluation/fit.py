@@ -10,9 +10,10 @@ _TRIES = 8
 
 
 def check_pictures_fit(paths: Sequence[Path], channels: list[str], axes: str | None) -> None:
-    """Raises `InputError` if none of a few of the pictures has the channels that a model takes."""
+    """Raise `InputError` if none of a few of the pictures has the channels that a model takes."""
     errors = []
-    for path in paths[:: 1 + len(paths) // _TRIES]:
+    step = 1 + len(paths) // _TRIES
+    for path in paths[::step]:
         try:
             field = read_picture(path, axes)
         except InputError:  # It is reported with the results.

@@ -9,6 +9,7 @@ from phenostream.training.evaluation.matching import Scene
 
 
 def look_at(detector: Detector, example: Example, tile: int | None = None) -> Scene:
+    """Find objects in a labelled image with no threshold on their confidence. `tile` is in pixels."""
     field = example.read()
     pixels = detector.spec.pixels_of(field)
     found = detector.find(
