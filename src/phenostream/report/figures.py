@@ -160,7 +160,9 @@ def _linear_axis(field: str, title: str, values: Sequence[object], style: Spec) 
     low = numbers.min()
     high = numbers.max()
     if low == high:
-        high = low + (abs(low) or 1)
+        # One value gives the axis no length, so it runs from zero to that value.
+        low = min(low, 0)
+        high = max(high, 0) if high else 1
     return {
         "field": field,
         "type": "quantitative",
