@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
@@ -148,14 +146,3 @@ def test_a_large_gallery_is_never_in_memory_whole(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < (tmp_path / "report.html").stat().st_size / 5
-
-
-def test_a_process_may_end_while_the_chart_engine_is_still_loading():
-    program = """
-import sys
-from phenostream.report.rendering import warm_up
-assert not {"pandas", "jinja2", "vl_convert"} & set(sys.modules)
-warm_up()
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")

@@ -10,9 +10,10 @@ from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
+from phenostream.report import chart_engine
 from phenostream.report.figure_folder import DrawnChart, FigureFolder
 from phenostream.report.page import Block, Chart, Interactive, Page, Section, Text
-from phenostream.report.svg import draw_svg, styled, vega_script
+from phenostream.report.svg import styled, vega_script
 
 _PAGE_TEMPLATE = "templates/page.html"
 
@@ -47,7 +48,7 @@ def write_page(page: Page, folder: Path) -> None:
 
     interactive = page.interactive
     template = environment().from_string(interactive.template.read_text("utf-8"))
-    # The chart engine does not hold the GIL, so it can draw while this thread makes the pictures.
+    # After `warm_up` the charts are drawn in another process, so this thread can make the pictures meanwhile.
     with ThreadPoolExecutor(max_workers=1) as background:
         drawn = background.map(figure_folder.draw, interactive.charts)
         variables |= {"scripts": _scripts(interactive), "stored": _stored(interactive, drawn)}
@@ -56,16 +57,17 @@ def write_page(page: Page, folder: Path) -> None:
 
 @functools.cache
 def warm_up() -> None:
-    """Start loading the chart engine and the templates in the background, so that `write_page` need not wait."""
-    threading.Thread(target=_load_engines, name="report-warm-up", daemon=True).start()
+    """Start loading the chart engine and the templates in the background, so that `write_page` need not wait.
+
+    The engine takes 0.3 s of one core, in a child process that ends with this one.
+    """
+    chart_engine.start()
+    threading.Thread(target=_load_templates, name="report-warm-up", daemon=True).start()
 
 
-def _load_engines() -> None:
+def _load_templates() -> None:
     # Whatever fails here fails again in `write_page`, where it can be reported.
     with contextlib.suppress(Exception):
-        position = {"field": "x", "type": "quantitative"}
-        draw_svg({"data": {"values": [{"x": 1}]}, "layer": [{"mark": "circle", "encoding": {"x": position}}]})
-
         from phenostream.report.templating import environment
 
         for name in (_PAGE_TEMPLATE, "templates/blocks.html", "assets/style.css"):

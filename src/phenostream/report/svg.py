@@ -6,6 +6,8 @@ import math
 import re
 from collections.abc import Mapping
 
+from phenostream.report import chart_engine
+
 _INK = "#1c2330"
 _SOFT = "#5d6778"
 _THEME = {
@@ -44,9 +46,7 @@ def draw_svg(spec: Mapping[str, object], id_prefix: str = "chart") -> str:
     A mark's `description` becomes its tooltip, if the mark sets `aria`.
     Charts that share a page need different `id_prefix`es, made of letters, digits and hyphens.
     """
-    import vl_convert
-
-    svg = vl_convert.vegalite_to_svg(json.dumps(styled(spec)), allowed_base_urls=[])
+    svg = chart_engine.to_svg(json.dumps(styled(spec)))
     svg = _renumber_ids(svg, id_prefix)
     return _DESCRIBED_MARK.sub(r"<path \g<attributes>><title>\g<description></title></path>", svg)
 
@@ -64,9 +64,7 @@ def drawable_text(text: str) -> str:
 @functools.cache
 def vega_script() -> str:
     """Bundle Vega, Vega-Lite and Vega-Embed into a script, whose `loadVega()` defines `vegaEmbed`."""
-    import vl_convert
-
-    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    bundle = chart_engine.bundle("window.vegaEmbed = vegaEmbed;")
     # The function keeps the bundle's minified names away from the page's own script, and lets the page open first.
     return f'function loadVega() {{"use strict";\n{bundle}\n}}'
 

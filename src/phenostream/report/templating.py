@@ -6,8 +6,6 @@ import hashlib
 import numbers
 
 import jinja2
-import numpy as np
-import pandas as pd
 
 from phenostream.report.page import MOST_ROWS, row_limit_note
 
@@ -32,6 +30,10 @@ def environment() -> jinja2.Environment:
 
 def _readable(value: object) -> str:
     """Format a table's cell or a headline number: three significant figures, or whole with thousands marked."""
+    # Imported here so that loading the templates in the background stays brief.
+    import numpy as np
+    import pandas as pd
+
     if isinstance(value, str):
         return value
     if pd.api.types.is_scalar(value) and pd.isna(value):
