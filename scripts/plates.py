@@ -1,26 +1,29 @@
 """Screening fields that are already measured, with no files, so that many plates can be made from a few of them."""
 
+from phenostream import stages
 from phenostream.assays import Recipe
+from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen.basis import choose_basis
 from phenostream.assays.screen.plate import group_plates
 from phenostream.assays.screen.quality import describe_scoring, plate_quality
 from phenostream.assays.screen.route import measure
 from phenostream.assays.screen.scoring import score_plate
-from phenostream.assays.screen.settings import Settings
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
 from phenostream.data.channels import Channel
 from phenostream.data.field import Field
+from phenostream.data.field_result import FieldResult
 from phenostream.data.records import Record
 from phenostream.data.sources import FieldSource
 from phenostream.data.wells import well_name
 from phenostream.files.sheets.platemap import Well
-from phenostream.stages.tiling import tile_field
 
 
 def measured(pixels, detector="nuclei", flat=None):
     """`pixels` is (DNA and perhaps GFP, y, x)."""
     field = Field(pixels, (Channel("DNA"), Channel("GFP"))[: len(pixels)])
-    return measure(tile_field(field, flat=flat), Recipe("screen", Settings(detector=detector)))
+    return measure(
+        FieldResult.of(stages.survey_field(field, flat=flat)), Recipe("screen", ScreenSettings(detector=detector))
+    )
 
 
 def by_column(controls, samples, rows=8):
@@ -36,7 +39,7 @@ def screen_layout(layout):
     fields = {name: entry[3] for name, entry in layout.items()}
     records = [Record(FieldSource(name, (), "P", name), field.outcome, name) for name, field in fields.items()]
     (plate,) = group_plates(records, platemap)
-    scored = score_plate(plate, choose_basis(plate, fields.get, Settings(), None), fields.get)
+    scored = score_plate(plate, choose_basis(plate, fields.get, ScreenSettings(), None), fields.get)
     baselines = {"P": found} if (found := baseline(scored)) else {}
     wells = well_table([scored_row(scored, well) for well in plate.wells], baselines, 0.05)
     description = describe_scoring(scored)

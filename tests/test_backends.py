@@ -51,7 +51,7 @@ def example(request):
     model = read_model(request.getfixturevalue("textures"))
     return (
         model,
-        cut_patches(as_field(np.moveaxis(micrograph([DOTS], side=2), 2, 0)), 64, model.manifest["size"]).pixels,
+        cut_patches(as_field(np.moveaxis(micrograph([DOTS], side=2), 2, 0)), 64, model.manifest["size"])["pixels"],
         0.1,
     )
 

@@ -12,7 +12,8 @@ from lab import ROOT, scene
 import phenostream
 from phenostream import InputError
 from phenostream.assays import Recipe
-from phenostream.assays.dynamics import route as dynamics
+from phenostream.assays.dynamics import DynamicsSettings
+from phenostream.assays.dynamics.route import as_frame
 from phenostream.data.channels import Channel, channel_name
 from phenostream.data.field import Field, cell_channels
 from phenostream.models.bundle import BUILT_IN, read_model
@@ -174,7 +175,7 @@ def test_an_svm_takes_its_stains_under_other_names_and_in_another_order(small):
 
 def test_a_movie_is_followed_in_the_models_channel(tmp_path):
     model = read_model(renamed(BUILT_IN / "label-free", tmp_path, "GFP"))
-    recipe = Recipe("dynamics", dynamics.Settings(interval=1, pixel_size=1), {"model": model})
-    assert dynamics.admit(field("DIC,GFP"), recipe).pixels.item() == 1
+    recipe = Recipe("dynamics", DynamicsSettings(interval=1, pixel_size=1), {"model": model})
+    assert as_frame(field("DIC,GFP"), recipe).pixels.item() == 1
     with pytest.raises(InputError, match="takes GFP, but would be given DIC"):
-        dynamics.admit(field("DIC,RFP"), recipe)
+        as_frame(field("DIC,RFP"), recipe)

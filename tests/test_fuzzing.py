@@ -13,10 +13,16 @@ from hypothesis import strategies as st
 from lab import as_field, scene
 
 from phenostream import InputError
-from phenostream.assays import Recipe, find_assay
+from phenostream.assays import Job, Recipe, find_assay
+from phenostream.data.field_result import FieldResult
+from phenostream.data.records import Record
+from phenostream.data.results import Summary
+from phenostream.data.sources import FieldSource, Part
 from phenostream.files.annotations import read_dataset
 from phenostream.files.sheets.samples import read_design
-from phenostream.models.bundle import MANIFEST, Model, built_in, read_model
+from phenostream.models.bundle import MANIFEST, Model, built_in, load_model
+from phenostream.models.runtime import network_of
+from phenostream.stages.classification import classifier
 
 VALUES = st.sampled_from(
     [None, True, 0, -1, 2.5, 1e300, float("nan"), 10**30, "", "x", [], [[]], [1], ["x"], {}, {"x": 1}]
@@ -65,21 +71,26 @@ def test_a_changed_annotation(coco, data):
 @pytest.mark.parametrize("assay", ["detect", "identify", "score"])
 @often
 @given(data=st.data())
-def test_a_changed_manifest_is_refused_before_any_work_or_else_runs(request, assay, data):
+def test_a_changed_manifest_is_refused_before_any_work_or_else_runs(request, monkeypatch, assay, data):
     name = {"identify": "textures", "score": "autoencoder"}.get(assay)
-    model = read_model(request.getfixturevalue(name)) if name else built_in("nuclei")
+    model = load_model(request.getfixturevalue(name)) if name else built_in("nuclei")
     other, assay = Model(model.files | {MANIFEST: changed(model.manifest, data).encode()}), find_assay(assay)
+    # The weights are the same each time, and opening them would take most of the test.
+    monkeypatch.setattr(classifier, "network_of", lambda other: network_of(model))
     recipe = Recipe(assay.name, assay.settings(), {"model": other})
     pictures = {
         "identify": np.moveaxis(micrograph([DOTS], side=1), 2, 0),
         "score": cell(np.random.default_rng(0))[None],
     }
     with suppress(InputError):
-        assay.check(recipe, assay.read_sheet(None))
-        result = as_field(pictures.get(assay.name, scene()[0][:1, :64, :64]))
-        for step in assay.route[: 1 if name == "textures" else None]:
-            result = step.run(result, recipe)
+        assay.check_run(recipe, assay.read_sheet(None))
+        result = FieldResult.of(as_field(pictures.get(assay.name, scene()[0][:1, :64, :64])))
+        for step in assay.steps(recipe.roles):
+            result = assay.run_step(step, result, recipe)
         assert result.outcome.status in ("ok", "empty")
+        record = Record(FieldSource("a", (Part("a.tif"),)), result.outcome, "key")
+        run = Job(recipe, assay.read_sheet(None), {}, {}).with_fields([record], lambda key: result)
+        assert any(isinstance(part, Summary) for part in assay.analyse(run))
 
 
 @often

@@ -10,14 +10,13 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import phenostream
+from phenostream import stages
 from phenostream.data.channels import Channel
 from phenostream.data.field import Field
-from phenostream.stages.detection import detect_cells
 from phenostream.stages.detection.watershed import find_nuclei
-from phenostream.stages.features import measure_cells
+from phenostream.stages.features.cells import measure_cells
 from phenostream.stages.novelty import fit_scorer
 from phenostream.stages.novelty.methods import METHODS
-from phenostream.stages.tiling import tile_field
 
 IMAGES = DATA / "plate" / "images"
 
@@ -33,7 +32,7 @@ def mitosis_features(folder):
         image = image - np.quantile(image, 0.1)
         labels = find_nuclei(image, 30, image.max() / 2, 2)[0]
         central = 1 + np.bincount(labels[20:44, 20:44].ravel(), minlength=2)[1:].argmax()
-        features = measure_cells((labels == central).astype(np.int32), {"DNA": image}, {"DNA": 2})[1]
+        features = measure_cells((labels == central).astype(np.int32), {"DNA": image}, {"DNA": 2})
         rows.append(np.concatenate(list(features.values())))
     return tuple(features), np.array(rows, np.float32)
 
@@ -75,7 +74,7 @@ def nuclei():
     matched = total = 0
     for path in sorted((DATA / "nuclei" / "val" / "images").iterdir()):
         field = Field(np.asarray(Image.open(path).convert("L"))[None], (Channel("DNA"),))
-        found = detect_cells(tile_field(field), find_nuclei).labels.ravel()
+        found = stages.find_nuclei(stages.survey_field(field), None).labels.ravel()
         mask = next((DATA / "nuclei" / "val" / "masks").glob(f"{path.stem}.*"))
         true = np.unique(np.asarray(Image.open(mask)).ravel(), return_inverse=True)[1]
         shape = true.max() + 1, found.max() + 1

@@ -9,10 +9,9 @@ from functools import lru_cache
 import numpy as np
 from cachetools import LRUCache
 
-from phenostream.assays.screen.measures import DNA, rescaled, stain_gain
-from phenostream.assays.screen.reference import Reference, parse_reference
-from phenostream.assays.screen.route import Measured
-from phenostream.assays.screen.settings import Settings
+from phenostream.assays import find_assay
+from phenostream.assays.screen import ScreenSettings
+from phenostream.data.field_result import FieldResult
 from phenostream.models.bundle import Model
 from phenostream.running.client.chunks import cut
 from phenostream.stages.novelty import Scorer, fit_scorer
@@ -25,26 +24,17 @@ from phenostream_services.platform.service import Service
 from phenostream_services.platform.store import Store, get
 
 MOST_BYTES = 2**30
-PROVISIONAL_CELLS = 100
-"""Of each field. Every cell is scored at the seal."""
 
 
 @lru_cache(maxsize=16)
-def _reference(store: Store, key: str) -> Reference:
-    return parse_reference(Model.from_bytes(get(store, key)))
+def _reference(store: Store, key: str) -> Model:
+    return Model.from_bytes(get(store, key))
 
 
 def _cells(data: bytes, features: int) -> np.ndarray:
     if not features or len(data) % (4 * features):
         raise Invalid(f"the data is not float32 rows of {features} features")
     return np.frombuffer(data, "<f4").reshape(-1, features)
-
-
-def _evenly_stained(measured: Measured, reference: Reference) -> np.ndarray:
-    if DNA not in reference.population:
-        return measured.profiles
-    gain = stain_gain(measured.outcome.population[DNA][0], reference.population[DNA].mean)
-    return rescaled(measured.profiles, measured.profile_names, {measured.outcome.nuclei: gain})
 
 
 def mount(service: Service) -> None:
@@ -54,19 +44,17 @@ def mount(service: Service) -> None:
     def on_message(payload: bytes) -> list[tuple[str, bytes]]:
         task = FieldTask.FromString(payload)
         with suppress(NotFound):  # The run has ended, and its provisional scores are of no more use.
-            reference = _reference(service.store, task.reference)
-            measured = Measured.from_bytes(get(service.store, task.input))
-            if measured.profile_names == reference.scorer.names and measured.usable.any():
-                cells = _evenly_stained(measured, reference)[measured.usable]
-                scores = reference.scorer.score(cells[:: -(-len(cells) // PROVISIONAL_CELLS)])
-                task.score.cells, task.score.outliers = len(scores), int((scores > reference.cutoff).sum())
-                task.score.effect = reference.effect(scores)
+            view = find_assay(task.assay).live_view()
+            assert view
+            result = FieldResult.from_bytes(get(service.store, task.input))
+            score = view.score(result, _reference(service.store, task.reference))
+            task.score.cells, task.score.outliers, task.score.effect = score.cells, score.outliers, score.effect
         del task.route[0]
         return [addressed(task)]
 
     def fit(project: str, requests: Iterator[api.FitRequest]) -> Iterator[api.FitResponse]:
         first, data = first_and_data(requests)
-        Settings(scorer=first.method, control_outliers=first.control_outliers)
+        ScreenSettings.parse({"scorer": first.method, "control_outliers": first.control_outliers})
         controls = _cells(b"".join(at_most(MOST_BYTES, data)), len(first.feature_names))
         if len(controls) < 10:
             raise Invalid("a fit needs at least 10 cells")

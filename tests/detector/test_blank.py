@@ -127,4 +127,4 @@ def test_a_patch_of_cells_is_not_blank_for_an_unused_colour_or_for_their_small_s
     for y, x in np.random.default_rng(0).integers(126, size=(150, 2)):
         spots[y : y + 2, x : x + 2] += (90, -60)  # Lit from one side, as in DIC.
     small = Field(noisy(spots)[None], (Channel("Ch1"),))
-    assert [cut_patches(field, 512, 128).blank.item() for field in (unused_red, small)] == [False, False]
+    assert [cut_patches(field, 512, 128)["blank"].item() for field in (unused_red, small)] == [False, False]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,7 +17,9 @@ from phenostream.training.evaluation.matching import Scene
 
 def scene(true, boxes, classes, confidence, masks=None):
     sure = np.array(confidence, np.float32)
-    found = Objects(np.array(boxes, np.float32), np.array(classes), sure, tuple(masks or [None] * len(sure)), sure)
+    found = replace(
+        Objects.labelled(boxes, classes, masks or [None] * len(sure)), confidence=sure, class_confidence=sure
+    )
     return Scene("", (192, 192), true, np.empty((0, 4)), found[np.argsort(-sure, kind="stable")])
 
 

@@ -6,9 +6,10 @@ import pytest
 
 from phenostream.data.boxes import box_iou
 from phenostream.data.masks import Mask
-from phenostream.data.objects import Objects, link_parts
+from phenostream.data.objects import Objects
 from phenostream.models.maps import CLASSES, REACH, STRIDE
 from phenostream.stages.detection import grouping
+from phenostream.stages.detection.parts import link_parts
 from phenostream.training.crops import Picture, make_target
 
 SIDE = 160

@@ -13,7 +13,6 @@ from phenostream import InputError
 from phenostream.assays.dynamics.calls import cross_validate
 from phenostream.assays.dynamics.tracked import DESCRIPTORS, Tracked
 from phenostream.files.sheets.samples import Sample
-from phenostream.stages.novelty import IN_PROCESS
 from phenostream.training.simulation.movies import CONDITIONS, Behaviour, simulate_movie
 
 STUDY = {"mock": CONDITIONS["mock"], "brief": Behaviour(0.3, 22), "lasting": Behaviour(0.7, 600)}
@@ -74,7 +73,7 @@ def test_conditions_that_do_not_differ_are_called_no_better_than_chance():
             )
             sample = Sample(donor + condition, condition, donor, control=condition == "mock")
             movies.append(Tracked(sample.name, sample, {}, 40, 7, cells))
-        calls = cross_validate(movies, "mock", IN_PROCESS)
+        calls = cross_validate(movies, "mock")
         right, made = right + sum(calls[each.name].call == each.sample.condition for each in movies), made + 12
     assert right <= made / 3
 

@@ -111,7 +111,7 @@ def test_a_class_with_one_specimen_cannot_be_validated_and_is_refused(tmp_path):
 
 def test_a_fine_texture_is_not_taken_for_noise():
     for path in real_data("fungi").glob("val/*/H[56]_[13][86]/*"):
-        assert not cut_patches(read_picture(path, None), 512, 128).blank.any()
+        assert not cut_patches(read_picture(path, None), 512, 128)["blank"].any()
 
 
 def test_the_papers_recipe_gives_a_model_that_votes(tmp_path):

@@ -79,12 +79,12 @@ def test_a_file_of_the_users_own_in_the_results_is_never_replaced(small):
 
 def test_clusters_count_every_outlier_however_many_fields_there_are(plate, tmp_path):
     strange, scorer = measured(scene(0, MOVED)[0]), parse_reference(read_model(plate[1].folder)).scorer
-    scorer = replace(scorer, names=strange.feature_names)
-    rows = np.flatnonzero(strange.usable)
+    scorer = replace(scorer, names=strange.objects.feature_names)
+    rows = np.flatnonzero(strange.objects.is_usable)
     with (tmp_path / "scratch").open("w+b") as scratch:
         outliers = Outliers(scratch)
         for index in range(2500):
             record = Record(FieldSource(str(index), (), "P", "B01"), strange.outcome)
-            outliers.add(record, rows, strange.profiles, scorer, control=False)
+            outliers.add(record, rows, strange.objects.features, scorer, control=False)
         clusters = outliers.cluster(4)
     assert clusters.table["cells"].sum() == len(clusters.cells) == 2500 * len(rows) > 100_000

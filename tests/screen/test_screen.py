@@ -35,7 +35,7 @@ def test_like_fields_differ_only_as_their_cells_do_whatever_the_nucleus_size(dia
     """A length or level rounded for each field would shift all its cells together, and make false hits."""
     rng = np.random.default_rng(0)
     fields = [measured(simulate_field(rng, NORMAL, int(20 * diameter), diameter)[0], detector) for _ in range(25)]
-    cells = [each.features[~each.on_border] for each in fields]
+    cells = [each.objects.features[each.objects.is_usable] for each in fields]
     between, within = np.std([np.nanmean(c, 0) for c in cells], 0), np.mean([np.nanstd(c, 0) for c in cells], 0)
     assert (between / within).max() < 0.45
 

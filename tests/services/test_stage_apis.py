@@ -8,7 +8,7 @@ import pytest
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from lab import save, scene
 
-from phenostream.assays.screen.route import Measured
+from phenostream.data.field_result import FieldResult
 from phenostream.running.client.channel import open_channel
 from phenostream.running.client.chunks import with_data
 from phenostream.stages.novelty import fit_scorer
@@ -48,8 +48,8 @@ def test_an_image_larger_than_a_message_goes_through_tiling_and_detection_as_it_
     assert path.stat().st_size > 4 * 2**20
     task = FieldTask(assay="screen", source=FieldSource(parts=[Part(file="big.tif", size=path.stat().st_size)]))
     tiled = call(stack, "tiling", TileRequest(task=task), path.read_bytes())
-    remote = Measured.from_bytes(call(stack, "detection", DetectRequest(task=task), tiled))
-    np.testing.assert_array_equal(remote.features, measured(pixels).features)
+    remote = FieldResult.from_bytes(call(stack, "detection", DetectRequest(task=task), tiled))
+    np.testing.assert_array_equal(remote.objects.features, measured(pixels).objects.features)
 
 
 def test_novelty_fits_and_scores_and_asks_for_a_scorer_that_it_lacks(stack):

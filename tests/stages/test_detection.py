@@ -1,5 +1,3 @@
-from functools import partial
-
 import cv2
 import numpy as np
 import pytest
@@ -7,11 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lab import as_field, scene
 
+from phenostream import stages
 from phenostream.data.boxes import box_iou
-from phenostream.models.bundle import built_in
-from phenostream.stages.detection import detect_cells, learned, watershed
-from phenostream.stages.detection.detector import load_detector
-from phenostream.stages.tiling import tile_field
+from phenostream.stages.detection import detector
+from phenostream.stages.tiling import tiles
 from phenostream.stages.tiling.tiles import plan_tiles
 from phenostream.training.simulation import Phenotype
 
@@ -22,13 +19,13 @@ Y, X = np.ogrid[-1:1:400j, -1:1:400j]
 
 @pytest.fixture(scope="module", params=["threshold", "nuclei"])
 def detect(request):
-    model = request.param == "nuclei" and load_detector(built_in("nuclei"))
-    segment = partial(learned.find_nuclei, model) if model else watershed.find_nuclei
-    return lambda pixels, **options: detect_cells(tile_field(as_field(pixels), **options), segment)
+    def find_and_measure(pixels, **options):
+        field = stages.survey_field(as_field(pixels), **options)
+        return stages.measure_features(
+            stages.find_nuclei(field, None if request.param == "threshold" else "nuclei"), field
+        )
 
-
-def feature(cells, name):
-    return cells.features[:, cells.feature_names.index(name)]
+    return find_and_measure
 
 
 @pytest.mark.parametrize("diameter", [7, 16, 50])
@@ -90,20 +87,23 @@ def test_bright_specks_do_not_hide_the_nuclei(detect):
 
 
 @pytest.mark.parametrize(("detect", "pixels_moved"), [("threshold", 1), ("nuclei", 2)], indirect=["detect"])
-def test_cell_on_a_tile_seam_is_counted_once_and_whole(detect, pixels_moved):
+def test_cell_on_a_tile_seam_is_counted_once_and_whole(detect, pixels_moved, monkeypatch):
     pixels = scene(phenotype=Phenotype(cells=900), size=1200)[0]
-    whole, tiled = detect(pixels), detect(pixels, tile_size=300)
+    whole = detect(pixels)
+    monkeypatch.setattr(tiles, "TILE_SIZE", 300)
+    monkeypatch.setattr(detector, "TILE", 304)
+    tiled = detect(pixels)
     assert len(tiled.boxes) == len(whole.boxes) == tiled.labels.max()
     # Each tile is sampled on its own grid, so an outline may move by a pixel or so.
     assert box_iou(whole.boxes[:, None], tiled.boxes).max(1).min() > 0.7
     assert np.abs(np.sort(tiled.boxes, axis=0) - np.sort(whole.boxes, axis=0)).max() <= pixels_moved
-    assert np.mean(np.bincount(tiled.labels.ravel())[1:] == feature(tiled, "Nuclei_AreaShape_Area")) > 0.99
+    assert np.mean(np.bincount(tiled.labels.ravel())[1:] == tiled["Nuclei_AreaShape_Area"]) > 0.99
 
 
 @given(st.integers(1, 300), st.integers(1, 300), st.integers(20, 200))
 def test_tile_cores_cover_a_field_exactly_once(height, width, size):
     covered = np.zeros((height, width), int)
-    for x0, y0, x1, y1 in (tile.core for tile in plan_tiles(height, width, size)):
+    for x0, y0, x1, y1 in (tile.core for tile in plan_tiles((height, width), (size, size), 10)):
         covered[y0:y1, x0:x1] += 1
     assert (covered == 1).all()
 
@@ -112,7 +112,7 @@ def test_labels_pass_65535():
     spot = np.zeros((14, 14), np.float32)
     cv2.circle(spot, (7, 7), 3, 200, -1)
     pixels = np.tile(cv2.GaussianBlur(spot, (0, 0), 0.7), (260, 260)).astype(np.uint8)[None]
-    cells = detect_cells(tile_field(as_field(pixels)), watershed.find_nuclei)
+    cells = stages.find_nuclei(stages.survey_field(as_field(pixels)), None)
     assert len(cells.boxes) == cells.labels.max() == 260**2
 
 
@@ -120,8 +120,8 @@ def test_cells_cut_by_the_border_are_marked(detect):
     cells = detect(scene()[0][:, 14:, 14:])
     touching = (cells.boxes[:, :2] == 0).any(1)
     assert touching.any()
-    assert cells.on_border[touching].all()
-    assert cells.on_border.mean() < 0.5
+    assert cells["on_border"][touching].all()
+    assert cells["on_border"].mean() < 0.5
 
 
 @pytest.mark.parametrize("with_flat_field", [False, True])
@@ -129,7 +129,7 @@ def test_a_nucleus_on_the_dim_side_measures_like_one_on_the_bright_side(detect, 
     light = np.tile(np.linspace(0.5, 1.5, 640, dtype=np.float32), (640, 1))
     pixels = 100 + (scene(phenotype=Phenotype(cells=300), size=640)[0] - 100.0) * light
     cells = detect(pixels, flat=light[None] if with_flat_field else None)
-    brightness, left = feature(cells, "Nuclei_Intensity_MeanIntensity_DNA"), cells.boxes[:, 0] < 310
+    brightness, left = cells["Nuclei_Intensity_MeanIntensity_DNA"], cells.boxes[:, 0] < 310
     assert np.median(brightness[left]) / np.median(brightness[~left]) == pytest.approx(1, abs=0.08)
 
 
@@ -137,5 +137,5 @@ def test_focus_falls_with_blur_and_noise_does_not_pass_for_detail():
     sharp = scene()[0][0].astype(np.float32)
     blurred = cv2.GaussianBlur(sharp, (0, 0), 3)
     images = (sharp, blurred, blurred + 60 * NOISE[:320, :320])
-    good, bad, noisy = (tile_field(as_field(image[None])).focus for image in images)
+    good, bad, noisy = (stages.survey_field(image).survey.focus for image in images)
     assert max(bad, noisy) < 0.6 * good

@@ -5,8 +5,7 @@ import pytest
 from cp_measure.bulk import get_core_measurements
 from lab import scene
 
-from phenostream.stages.features import measure_cells
-from phenostream.stages.features.cells import grow_rings, ring_width
+from phenostream.stages.features.cells import grow_rings, measure_cells, ring_width
 from phenostream.stages.features.regions import Regions
 from phenostream.stages.features.texture import LEVELS, grey_levels
 from phenostream.training.simulation import Phenotype
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:::cp_measure", "ignore:::skimage
 PIXELS, NUCLEI = scene(phenotype=Phenotype(cells=40, enlarged=0.3))
 PIXELS, NUCLEI = np.pad(PIXELS / np.float32(4096), ((0, 0), (9, 9), (9, 9))), np.pad(NUCLEI, 9)
 COMPARTMENTS = {"Nuclei": NUCLEI, "Cytoplasm": grow_rings(NUCLEI, ring_width(np.bincount(NUCLEI.ravel())[1:]))}
-FEATURES = measure_cells(NUCLEI, {"DNA": PIXELS[0], "GFP": PIXELS[1]}, {"DNA": 1e-3, "GFP": 1e-3})[1]
+FEATURES = measure_cells(NUCLEI, {"DNA": PIXELS[0], "GFP": PIXELS[1]}, {"DNA": 1e-3, "GFP": 1e-3})
 REFERENCE = get_core_measurements()
 
 
@@ -70,6 +69,6 @@ def test_texture_matches_cellprofiler_on_the_same_grey_levels(compartment):
 
 def test_a_nucleus_with_no_room_for_a_ring_has_missing_ring_features_only():
     labels = np.pad(np.pad(np.ones((6, 6), np.int32), 8, constant_values=2), 6)
-    features = measure_cells(labels, {"DNA": PIXELS[0, :34, :34]}, {"DNA": 1e-3})[1]
+    features = measure_cells(labels, {"DNA": PIXELS[0, :34, :34]}, {"DNA": 1e-3})
     assert np.isnan(features["Cytoplasm_Intensity_MedianIntensity_DNA"]).tolist() == [True, False]
     assert all(np.isfinite(values).all() for name, values in features.items() if name.startswith("Nuclei_"))

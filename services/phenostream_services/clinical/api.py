@@ -12,7 +12,7 @@ from dataclasses import asdict
 from sqlalchemy import Row, select, tuple_
 
 from phenostream.assays.identify import calls
-from phenostream.assays.identify.route import Votes
+from phenostream.assays.identify.pictures import draw_votes, legend
 from phenostream.running.client.messages import as_json
 from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.stages.classification.verdict import INCONCLUSIVE
@@ -22,6 +22,7 @@ from phenostream_services.clinical.approvals import Approvals, check_line
 from phenostream_services.clinical.deliveries import retry
 from phenostream_services.clinical.reading import Reader
 from phenostream_services.clinical.records import LATEST, add_version, read_case, record
+from phenostream_services.clinical.stored_votes import read_votes
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.access import Caller
 from phenostream_services.platform.faults import Conflict, Invalid, NotFound, Superseded
@@ -141,8 +142,8 @@ class Clinic:
         case = self._case(caller, request.case_id)
         sent = self._ledger.rows(select(*_DELIVERY).filter_by(case_id=case.id).order_by(deliveries.c.version))
         bundle = self._fhir(caller, case, request.with_fhir)
-        legend = [api.Colour(name=name, colour=code) for name, code in calls.legend(list(case.model.classes)).items()]
-        return api.GetCaseResponse(case=case, fhir=bundle, legend=legend, deliveries=[row._asdict() for row in sent])
+        colours = [api.Colour(name=name, colour=code) for name, code in legend(list(case.model.classes)).items()]
+        return api.GetCaseResponse(case=case, fhir=bundle, legend=colours, deliveries=[row._asdict() for row in sent])
 
     def list_cases(self, caller: Caller, request: api.ListCasesRequest) -> api.ListCasesResponse:
         check_line(20, False, status=request.status)
@@ -160,9 +161,9 @@ class Clinic:
         case = self._case(caller, request.case_id)
         if not 0 <= request.picture < len(case.pictures):
             raise NotFound("no such picture")
-        votes = Votes.from_bytes(get(self._store, f"{keys.case(caller.project, case.id)}/votes-{request.picture}"))
+        stored = get(self._store, f"{keys.case(caller.project, case.id)}/votes-{request.picture}")
         spec = ClassifierSpec.of(stored_model(self._config, caller.project, case.model.digest))
-        return api.GetVotesResponse(jpeg=calls.draw_votes(spec, votes))
+        return api.GetVotesResponse(jpeg=draw_votes(read_votes(stored, spec)))
 
     def review_case(self, caller: Caller, request: api.ReviewCaseRequest) -> api.ReviewCaseResponse:
         caller.must_be("reviewer")

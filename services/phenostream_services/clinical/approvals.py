@@ -47,7 +47,7 @@ class Approvals:
         if not stored:
             raise NotFound("the project has no model of that digest; upload it first")
         model, assay = stored_model(self.config, caller.project, approval.digest), find_assay("identify")
-        assay.check(Recipe(assay.name, assay.settings(), {"model": model}), None)
+        assay.check_run(Recipe(assay.name, assay.settings(), {"model": model}), None)
         approval.name, approval.administrator = approval.name or stored.name, caller.person
         approval.classes[:] = ClassifierSpec.of(model).classes
         values = {"content": as_json(approval), "withdrawn": approval.withdrawn}

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 import cv2
 import numpy as np
 
-from phenostream.assays.identify.route import Votes
 from phenostream.data.errors import InputError
+from phenostream.data.field_result import FieldResult
 from phenostream.files.readers import READERS
 from phenostream.running.client.chunks import with_data
 from phenostream.v1 import classification_pb2, classification_pb2_grpc, tiling_pb2, tiling_pb2_grpc
@@ -43,7 +43,7 @@ class Reader:
         peer = Peer(self._service.config, name, stub)
         return lambda task, data: peer.call(method, with_data(request(task=task), [data]), _SECONDS)
 
-    def read(self, project: str, digest: str, number: int, name: str, data: bytes) -> Votes:
+    def read(self, project: str, digest: str, number: int, name: str, data: bytes) -> FieldResult:
         """Files are often named after their patient, so the name goes no further."""
         if (suffix := PurePosixPath(name).suffix.lower()) not in READERS:
             raise Invalid(f"picture {number} is not a known kind of image ({', '.join(READERS)})")
@@ -52,7 +52,7 @@ class Reader:
         with self._room:
             for step in self._steps:
                 data = step(task, data)
-        return Votes.from_bytes(data)
+        return FieldResult.from_bytes(data)
 
     def warm(self, approved: Iterator[tuple[str, str]]) -> None:
         """Has the stages load each (project, digest), so that no patient's call waits for that."""

@@ -2,13 +2,11 @@
 
 import threading
 
-from phenostream.stages.novelty import IN_PROCESS
 from phenostream_services.clinical import deliveries
 from phenostream_services.collector import science
 from phenostream_services.collector.cleaning import clean
 from phenostream_services.collector.intake import Intake
 from phenostream_services.collector.provisional import Provisional
-from phenostream_services.collector.remote_novelty import RemoteNovelty
 from phenostream_services.collector.summaries import Summaries
 from phenostream_services.platform.bus import DEAD_LETTERS
 from phenostream_services.platform.service import Service
@@ -17,8 +15,7 @@ __all__ = ["mount"]
 
 
 def mount(service: Service) -> None:
-    novelty = IN_PROCESS if service.name == "all" else RemoteNovelty(service)
-    provisional, summaries = Provisional(service, novelty), Summaries(service, novelty)
+    provisional, summaries = Provisional(service), Summaries(service)
     intake = Intake(service.ledger, service.store, provisional.note, summaries.wake.set)
 
     def chores() -> None:

@@ -1,15 +1,12 @@
-"""Giving each plate of a screen a provisional reference, as soon as it can have one."""
+"""Giving each plate a provisional reference, where the assay has a live view, as soon as it can have one."""
 
 import logging
 import threading
 
 from sqlalchemy import Row, select
 
-from phenostream.assays.screen import reference as normal
-from phenostream.assays.screen.basis import choose_basis
-from phenostream.assays.screen.plate import Plate, group_plates
-from phenostream.assays.screen.route import Measured, detector_name
-from phenostream.stages.novelty import Novelty
+from phenostream.assays import Job, find_assay
+from phenostream.data.field_result import FieldResult
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys
 from phenostream_services.platform.bus import addressed
@@ -25,13 +22,14 @@ _PAUSE_SECONDS = 0.5
 
 
 class Provisional:
-    def __init__(self, service: Service, novelty: Novelty) -> None:
-        self._service, self._ledger, self._novelty = service, service.ledger, novelty
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._ledger = service.ledger
         self._changed: set[tuple[str, str]] = set()
         self.wake = threading.Event()
 
     def note(self, task: FieldTask) -> None:
-        if task.assay == "screen" and task.outcome.status == "ok":
+        if task.outcome.status == "ok" and find_assay(task.assay).live_view():
             self._changed.add((task.run_id, task.source.plate))
             self.wake.set()
 
@@ -65,34 +63,29 @@ class Provisional:
     def _choose(self, run: Row, name: str, known: Row | None) -> str:
         """The key of the plate's reference: the run's own until enough controls are in to check it or replace it."""
         ledger, store = self._ledger, self._service.store
-        platemap = [well for well in sheet_of(ledger, run.id, run.assay) if well.plate in ("", name)]
-        controls = fields.c.well.in_([well.well for well in platemap if well.control == "negative"])
+        view = find_assay(run.assay).live_view()
+        assert view
+        sheet = sheet_of(ledger, run.id, run.assay)
+        is_control = fields.c.well.in_(view.control_wells(sheet, name))
         ended = select(fields).where(
-            fields.c.run_id == run.id, fields.c.plate == name, fields.c.status == "ok", controls
+            fields.c.run_id == run.id, fields.c.plate == name, fields.c.status == "ok", is_control
         )
-        plate = next(iter(group_plates(list(map(record_of, ledger.rows(ended))), platemap)), Plate(name, {}, {}))
-        usable = plate.usable_controls
-        settled = len(usable) >= normal.FEWEST_WELLS and sum(map(plate.cells, usable)) >= normal.FEWEST_CELLS
-        key, note = keys.model(run.project, run.models["reference"]) if "reference" in run.models else "", ""
-        if settled:
-            recipe = recipe_of(self._service.config, run.project, run.assay, run.settings, run.models.items())
-            saved = normal.saved_reference(recipe, self._novelty)
-            basis = choose_basis(
-                plate, lambda key: Measured.from_bytes(get(store, key)), recipe.settings, saved, self._novelty.fit
-            )
-            note = basis.note
-            # If the first few controls disagree, the next ones may settle it.
-            settled = basis.reference is not None
-            if basis.reference and basis.source == "controls":
-                model = normal.reference_model(basis.reference, detector_name(recipe))
-                put(store, key := f"{keys.work(run.project, run.id)}/reference-{model.digest}", model.to_bytes())
-                # The run may have ended during the fit, and its files have been cleaned up already.
-                now = ledger.row(RUN, run=run.id)
-                if not now or now.state not in ACTIVE:
-                    store.delete([key])
-                    return ""
-        if key and (settled or not known):
-            values = {"reference": key, "note": note, "settled": settled}
+        recipe = recipe_of(self._service.config, run.project, run.assay, run.settings, run.models.items())
+        controls = Job(recipe, sheet, {}, {}).with_fields(
+            list(map(record_of, ledger.rows(ended))), lambda key: FieldResult.from_bytes(get(store, key))
+        )
+        reference = view.fit(controls, name)
+        key = keys.model(run.project, run.models[view.saved_role]) if view.saved_role in run.models else ""
+        if reference.model:
+            key = f"{keys.work(run.project, run.id)}/reference-{reference.model.digest}"
+            put(store, key, reference.model.to_bytes())
+            # The run may have ended during the fit, and its files have been cleaned up already.
+            now = ledger.row(RUN, run=run.id)
+            if not now or now.state not in ACTIVE:
+                store.delete([key])
+                return ""
+        if key and (reference.is_settled or not known):
+            values = {"reference": key, "note": reference.note, "settled": reference.is_settled}
             row = ledger.insert(plates).values(run_id=run.id, plate=name, **values)
             ledger.change(row.on_conflict_do_update(index_elements=["run_id", "plate"], set_=values))
         return key

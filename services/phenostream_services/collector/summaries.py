@@ -13,9 +13,10 @@ from typing import Any
 from cachetools import LRUCache, cached
 from sqlalchemy import Row, select
 
-from phenostream.assays import Job, find_assay
+from phenostream.assays import Job
 from phenostream.data.errors import InputError
-from phenostream.stages.novelty import Novelty
+from phenostream.data.field_result import FieldResult
+from phenostream.running.reports import conclude
 from phenostream_services.collector import science
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.consumer import patiently
@@ -35,8 +36,9 @@ _READY = (runs.c.state == "sealed") & (runs.c.ended == runs.c.accepted)
 
 
 class Summaries:
-    def __init__(self, service: Service, novelty: Novelty) -> None:
-        self._service, self._ledger, self._novelty = service, service.ledger, novelty
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._ledger = service.ledger
         self._pool = service.closing.enter_context(ThreadPoolExecutor(AT_ONCE, "summary"))
         self._leases: set[str] = set()
         self.wake = threading.Event()
@@ -96,22 +98,20 @@ class Summaries:
         recipe = recipe_of(self._service.config, run.project, run.assay, run.settings, run.models.items())
         job = Job(recipe, sheet_of(ledger, run.id, run.assay), facts.origin, facts.unused)
         ended = select(fields.c.source, fields.c.outcome, fields.c.result).where(fields.c.run_id == run.id)
-        assay = find_assay(run.assay)
 
         # A summary comes back to a field for its controls and its pictures.
         @cached(LRUCache(_KEPT_BYTES, len), lock=threading.Lock())
         def fetch(key: str) -> bytes:
             return get(store, key)
 
-        def load(key: str) -> Any:
+        def load(key: str) -> FieldResult:
             if self._service.stop.is_set():
                 raise Unavailable("this collector is stopping")
-            return assay.route[-1].read(fetch(key))
+            return FieldResult.from_bytes(fetch(key))
 
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            assay.summarise(job, list(map(record_of, ledger.rows(ended))), load, folder, self._novelty, lambda *_: None)
-            science.observe_run(folder)
+            science.observe_run(conclude(job.with_fields(list(map(record_of, ledger.rows(ended))), load), folder))
             for many in filter(Path.exists, (folder / "masks", folder / "ctc", folder / "napari")):
                 shutil.make_archive(str(many), "zip", many)
                 shutil.rmtree(many)

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from google.protobuf.json_format import MessageToDict
 from sqlalchemy import Row, select, tuple_
 
-from phenostream.assays import find_assay, parse_sheet
+from phenostream.assays import find_assay
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Outcome
 from phenostream_services.gateway.admission import check_text
@@ -57,7 +57,7 @@ class Gateway:
         models = {role: self._models.digest(project, wanted) for role, wanted in request.models.items()}
         given = json.dumps(MessageToDict(request.settings))
         recipe = recipe_of(self._service.config, project, assay.name, given, models.items())
-        assay.check(recipe, parse_sheet(assay, request.sheet_name, request.sheet))
+        assay.check_run(recipe, assay.parse_sheet(request.sheet_name, request.sheet))
         row = {
             "id": uuid.uuid4().hex,
             "project": project,

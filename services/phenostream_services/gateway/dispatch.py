@@ -5,7 +5,7 @@ import time
 
 from sqlalchemy import Row, bindparam, select
 
-from phenostream.assays import ASSAYS, find_assay
+from phenostream.assays import assay_names, find_assay
 from phenostream_services.platform import observability, tracing
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.runs import ACTIVE, task_of
@@ -34,7 +34,7 @@ class Dispatcher:
 
     def dispatch(self) -> None:
         backlog, busy = False, self._ledger.rows(_BUSY_RUNS)
-        for assay in ASSAYS:
+        for assay in assay_names():
             observability.BACKLOG.labels(assay).set(sum(run.accepted - run.ended for run in busy if run.assay == assay))
         for run in busy:
             self._dispatch_run(run)
@@ -60,7 +60,7 @@ class Dispatcher:
             references = {row.plate: row.reference for row in connection.execute(_REFERENCES, {"run": run.id})}
         if not claimed:
             return
-        route = [step.stage for step in find_assay(run.assay).route]
+        route: list[str] = [step.stage for step in find_assay(run.assay).steps(run.models)]
         # A run with nothing in flight has one field take the urgent lane, past other runs' backlogs.
         messages = []
         for index, field in enumerate(claimed):

@@ -1,11 +1,10 @@
 """What the gateway and the collector both do with a run in the ledger."""
 
 from functools import lru_cache
-from typing import Any
 
 from sqlalchemy import Row, bindparam, select
 
-from phenostream.assays import find_assay, parse_sheet
+from phenostream.assays import find_assay
 from phenostream.data.records import Record
 from phenostream.running.client.messages import read_outcome, read_source
 from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Outcome
@@ -21,11 +20,11 @@ THIS_FIELD = (fields.c.run_id == bindparam("run")) & (fields.c.name == bindparam
 
 
 @lru_cache(maxsize=16)
-def sheet_of(ledger: Ledger, run_id: str, assay: str) -> Any:
+def sheet_of(ledger: Ledger, run_id: str, assay: str) -> object:
     row = ledger.row(select(sheets.c.name, sheets.c.content).where(sheets.c.run_id == run_id))
     if row is None:
         raise NotFound("no such run")
-    return parse_sheet(find_assay(assay), row.name, row.content)
+    return find_assay(assay).parse_sheet(row.name, row.content)
 
 
 def record_of(field: Row) -> Record:

@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf.descriptor import ServiceDescriptor
 from prometheus_client import start_http_server
 
-from phenostream.assays import prepare_worker
+from phenostream import stages
 from phenostream.data.errors import InputError
 from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
@@ -27,6 +27,11 @@ from phenostream_services.platform.rpc import Server
 from phenostream_services.platform.store import open_store
 
 log = logging.getLogger(__name__)
+
+
+def _preload(service: str) -> None:
+    for stage in ("tiling", "detection", "classification", "anomaly") if service == "all" else [service]:
+        stages.preload(stage)
 
 
 class Service:
@@ -54,12 +59,12 @@ class Service:
 
     @cached_property
     def workers(self) -> Workers:
-        return self._start_workers(self.threads, prepare_worker, {})
+        return self._start_workers(self.threads, partial(_preload, self.name), {})
 
     @cached_property
     def clinical_worker(self) -> Workers:
         """One process that no screen's field ever occupies, and that may use every core."""
-        return self._start_workers(1, partial(prepare_worker, "identify"), {THREADS: str(min(self.threads, 4))})
+        return self._start_workers(1, partial(_preload, self.name), {THREADS: str(min(self.threads, 4))})
 
     @cached_property
     def _networks(self) -> dict[str, str]:

@@ -11,8 +11,9 @@ from typing import Any
 from cachetools import LRUCache, cached
 from google.protobuf.message_factory import GetMessageClass
 
-from phenostream.assays import Recipe, find_assay
+from phenostream.assays import Recipe, Settings, find_assay
 from phenostream.data.errors import InputError
+from phenostream.data.field_result import FieldResult
 from phenostream.data.records import Outcome
 from phenostream.models.bundle import Model
 from phenostream.models.network import BackendDown
@@ -22,6 +23,7 @@ from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.config import Config
+from phenostream_services.platform.decoding import decode, fetch
 from phenostream_services.platform.faults import Invalid, TooLarge, Unavailable
 from phenostream_services.platform.pieces import at_most, first_and_data
 from phenostream_services.platform.service import Service
@@ -47,13 +49,11 @@ def stored_model(config: Config, project: str, digest: str) -> Model:
     return _loader(config)(keys.model(project, digest))
 
 
-def recipe_of(config: Config, project: str, assay: str, settings: str, models: Iterable[tuple[str, str]]) -> Recipe:
+def recipe_of(
+    config: Config, project: str, assay: str, settings: str, models: Iterable[tuple[str, str]]
+) -> Recipe[Settings]:
     loaded = {role: stored_model(config, project, digest) for role, digest in models}
-    return Recipe(assay, parse_settings(find_assay(assay).settings, settings or "{}"), loaded)
-
-
-def stored_input(config: Config, task: FieldTask) -> Iterator[bytes]:
-    return open_store(config).read(task.input)
+    return Recipe(assay, parse_settings(assay, settings), loaded)
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,18 @@ class Stage:
 
     name: str
     config: Config
-    decode: Callable[[FieldTask, Recipe, Iterable[bytes]], object] | None = None
-    """How the stage reads its input. By default, as the output of the stage before it."""
-    fetch: Callable[[Config, FieldTask], Iterator[bytes]] = stored_input
 
     def handle(self, task: FieldTask, data: Iterable[bytes]) -> tuple[FieldTask, bytes]:
         recipe = recipe_of(self.config, task.project, task.assay, task.settings, task.models.items())
-        steps = find_assay(task.assay).route
-        if self.name not in (stages := [step.stage for step in steps]):
+        assay = find_assay(task.assay)
+        steps = assay.steps(recipe.roles)
+        stages = [step.stage for step in steps]
+        if self.name not in stages:
             raise Invalid(f"`{task.assay}` does not go through {self.name}")
         index = stages.index(self.name)
-        given = self.decode(task, recipe, data) if self.decode else steps[index - 1].read(b"".join(data))
+        given = FieldResult.from_bytes(b"".join(data)) if index else FieldResult.of(decode(task, recipe, data))
         try:
-            result = steps[index].run(given, recipe)
+            result = assay.run_step(steps[index], given, recipe)
         except BackendDown as error:
             raise Unavailable(str(error)) from error
         if index == len(steps) - 1:
@@ -84,7 +83,7 @@ class Stage:
     def on_message(self, payload: bytes) -> list[tuple[str, bytes]]:
         task = FieldTask.FromString(payload)
         try:
-            task, output = self.handle(task, self.fetch(self.config, task))
+            task, output = self.handle(task, fetch(self.config, task))
         except (InputError, TooLarge) as error:
             task.outcome.CopyFrom(outcome_message(Outcome("failed", str(error))))
             del task.route[:]

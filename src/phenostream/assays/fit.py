@@ -6,26 +6,25 @@ from itertools import islice
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.files.discovery import Inventory
-from phenostream.files.fields import read_field
-from phenostream.files.readers import open_image
+from phenostream.files.fields import open_part, read_field
 
 _TRIES = 8
 _SMALL_ENOUGH_TO_TRY = 2**24
-"""Pixels. The parent process does not decode large ones."""
+"""Pixels. Larger images are not decoded twice."""
 
 
 def check_some_fit(
-    inventory: Inventory, axes: str | None, admit: Callable[[Field], object], patch: tuple[int, int] = (1, 1)
+    found: Inventory, axes: str | None, admit: Callable[[Field], object], patch: tuple[int, int] = (1, 1)
 ) -> None:
     """Stops the run only if it is plain that no field would fit: `admit` raises `InputError` for each one tried."""
-    sources = [source for source in inventory.fields if not source.problem]
+    sources = [source for source in found.fields if not source.problem]
     errors = []
     for source in islice(sources, 0, None, 1 + len(sources) // _TRIES):
         try:
-            with open_image(inventory.root / source.file, axes) as (series, *_):
+            with open_part(found.root, source.file, axes) as (series, *_):
                 if series.sizes["Y"] * series.sizes["X"] > _SMALL_ENOUGH_TO_TRY:
                     return
-            field = read_field(source, inventory.root, axes, patch)
+            field = read_field(source, found.root, axes, patch)
         except InputError:  # The run reports it as a failed field.
             continue
         try:

@@ -1,164 +1,75 @@
-"""The assays' commands. Exit status: 0, all done; 1, done, but some fields failed; 2, no results were written."""
+"""The assays' commands, made from their declarations.
 
+Exit status: 0, all done; 1, done, but some fields failed; 2, no results were written.
+"""
+
+import inspect
 import signal
 import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import MISSING
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal, get_origin
 
 import typer
-from typer import Option
 
-import phenostream
-from phenostream.cli import display, summaries
-from phenostream.cli import options as shared
+from phenostream.assays.options import Declared, flag
+from phenostream.assays.registry import SomeAssay, assay_names, find_assay
+from phenostream.cli.display import progress, say
+from phenostream.data.errors import InputError
+from phenostream.running.arguments import arguments_of
 
+if TYPE_CHECKING:
+    from phenostream.data.results import Results
 
-def screen(
-    images: shared.Images,
-    platemap: Annotated[Path, Option(metavar="FILE", help="CSV or xlsx that marks the negative controls.")],
-    out: shared.Out = Path("results"),
-    nuclei: shared.Nuclei = None,
-    detector: Annotated[
-        str, Option(metavar="MODEL", help="What finds the nuclei: `nuclei`, `threshold` or a model's folder.")
-    ] = "nuclei",
-    scorer: shared.Scorer = "knn",
-    control_outliers: shared.ControlOutliers = 0.05,
-    fdr: Annotated[float, Option(metavar="FRACTION", help="The false-discovery rate for hits.")] = 0.05,
-    reference: Annotated[
-        str | None, Option(metavar="MODEL", help="Score against the `reference` folder of an earlier run.")
-    ] = None,
-    flat_field: Annotated[str | None, Option(metavar="FILE", help="An image of an evenly fluorescent sample.")] = None,
-    features: Annotated[str | None, Option(metavar="MODEL", help="Score on an autoencoder's codes.")] = None,
-    classifier: Annotated[str | None, Option(metavar="MODEL", help="Add each well's class fractions.")] = None,
-    pattern: shared.Pattern = None,
-    axes: shared.Axes = None,
-    threads: shared.Threads = None,
-    device: shared.Device = "cpu",
-    watch: shared.Watch = False,
-    idle: shared.Idle = 600,
-    server: shared.Server = None,
-) -> None:
-    """Rank wells by how their cells differ from the negative controls."""
-    _run("screen", locals())
+_FIELDS_LISTED = 5
 
 
-def detect(
-    images: shared.Images,
-    model: shared.Model,
-    out: shared.Out = Path("results"),
-    samples: shared.Samples = None,
-    masks: shared.Masks = False,
-    tile: shared.Tile = None,
-    threshold: shared.Threshold = None,
-    pixel_size: shared.PixelSize = None,
-    pattern: shared.Pattern = None,
-    axes: shared.Axes = None,
-    threads: shared.Threads = None,
-    device: shared.Device = "cpu",
-    watch: shared.Watch = False,
-    idle: shared.Idle = 600,
-    server: shared.Server = None,
-) -> None:
-    """Find objects, and count them by class."""
-    _run("detect", locals())
+def add_commands(app: typer.Typer) -> None:
+    """One for each installed assay. One whose package is broken costs no other command."""
+    for name in assay_names():
+        try:
+            assay = find_assay(name)
+        except InputError:
+            anything = {"ignore_unknown_options": True, "allow_extra_args": True}
+            app.command(name, help="It cannot be loaded.", context_settings=anything)(_failing(name))
+        else:
+            app.command(name, help=inspect.getdoc(assay))(_command(assay))
 
 
-def fitness(
-    images: shared.Images,
-    model: shared.Model,
-    focal: Annotated[str, Option(metavar="CLASS", help="The class whose share is wanted.")],
-    out: shared.Out = Path("results"),
-    samples: shared.Samples = None,
-    masks: shared.Masks = False,
-    tile: shared.Tile = None,
-    threshold: shared.Threshold = None,
-    pixel_size: shared.PixelSize = None,
-    pattern: shared.Pattern = None,
-    axes: shared.Axes = None,
-    threads: shared.Threads = None,
-    device: shared.Device = "cpu",
-    watch: shared.Watch = False,
-    idle: shared.Idle = 600,
-    server: shared.Server = None,
-) -> None:
-    """Estimate one class's share of each population, and its relative fitness."""
-    _run("fitness", locals())
+def as_option(argument: Declared) -> object:
+    """The annotation from which typer makes the option. Its value is checked later, as a Python caller's is."""
+    option = argument.option
+    assert option
+    kind = str if get_origin(argument.kind) is Literal else argument.kind
+    return Annotated[kind, typer.Option(flag(argument.name), metavar=option.metavar, help=option.help)]
 
 
-def identify(
-    images: shared.Images,
-    model: shared.Model,
-    out: shared.Out = Path("results"),
-    specimen: Annotated[str, Option(metavar="image|folder", help="What gets one call.")] = "image",
-    all_patches: Annotated[bool, Option("--all-patches", help="Read on after the verdict is settled.")] = False,
-    pattern: shared.Pattern = None,
-    axes: shared.Axes = None,
-    threads: shared.Threads = None,
-    device: shared.Device = "cpu",
-    watch: shared.Watch = False,
-    idle: shared.Idle = 600,
-    server: shared.Server = None,
-) -> None:
-    """Call each specimen's class, or say why that is inconclusive."""
-    _run("identify", locals())
+def _failing(name: str) -> Callable[[], object]:
+    return lambda: find_assay(name)
 
 
-def score(
-    images: shared.Images,
-    model: shared.Model,
-    out: shared.Out = Path("results"),
-    detector: shared.Detector = None,
-    nuclei: shared.Nuclei = None,
-    samples: shared.Samples = None,
-    refine: shared.Refine = 0,
-    pattern: shared.Pattern = None,
-    axes: shared.Axes = None,
-    threads: shared.Threads = None,
-    device: shared.Device = "cpu",
-    watch: shared.Watch = False,
-    idle: shared.Idle = 600,
-    server: shared.Server = None,
-) -> None:
-    """Score how abnormal each cell is, and compare samples with normal cells."""
-    _run("score", locals())
+def _command(assay: SomeAssay) -> Callable[..., None]:
+    def command(**arguments: object) -> None:
+        from phenostream.running.start import run_assay
 
+        with progress() as show:
+            stop = _stop_on_signal() if arguments["watch"] else None
+            results = run_assay(assay, arguments[assay.images], arguments, show, stop)
+        _say_findings(assay, results, Path(str(arguments["out"])))
+        raise typer.Exit(0 if results.complete else 1)
 
-def dynamics(
-    movies: Annotated[
-        Path, typer.Argument(help="A movie or a folder of them. A movie is a stack, or a folder of frames.")
-    ],
-    out: shared.Out = Path("results"),
-    samples: Annotated[
-        Path | None, Option(metavar="CSV", help="Each movie's donor and condition, and the control.")
-    ] = None,
-    model: shared.Model = "label-free",
-    classifier: Annotated[
-        str | None, Option(metavar="MODEL", help="The `classifier` folder of an earlier run.")
-    ] = None,
-    interval: Annotated[
-        float | None, Option(metavar="SECONDS", help="Between frames, in place of the files' own.")
-    ] = None,
-    pixel_size: shared.PixelSize = None,
-    channel: Annotated[str | None, Option(metavar="NAME", help="Of several, the DIC or phase-contrast one.")] = None,
-    cell_size: Annotated[float | None, Option(metavar="UM", help="A typical cell's width. Default: estimated.")] = None,
-    pattern: shared.Pattern = None,
-    axes: shared.Axes = None,
-    threads: shared.Threads = None,
-    device: shared.Device = "cpu",
-    watch: shared.Watch = False,
-    idle: shared.Idle = 600,
-    server: shared.Server = None,
-) -> None:
-    """Track unlabelled cells, and classify samples by how their cells spread."""
-    _run("dynamics", locals())
-
-
-def _run(assay: str, options: dict[str, Any]) -> None:
-    with display.progress() as progress:
-        stop = _stop_on_signal() if options["watch"] else None
-        results = getattr(phenostream, assay)(**options, progress=progress, stop=stop)
-    summaries.run(results, options["out"])
-    raise typer.Exit(0 if results.complete else 1)
+    images = Annotated[Path, typer.Argument(help=assay.images_help)]
+    parameters = [Parameter(assay.images, Parameter.KEYWORD_ONLY, annotation=images)]
+    for argument in arguments_of(assay):
+        default = Parameter.empty if argument.default is MISSING else argument.default
+        parameters.append(
+            Parameter(argument.name, Parameter.KEYWORD_ONLY, default=default, annotation=as_option(argument))
+        )
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
 
 
 def _stop_on_signal() -> threading.Event:
@@ -173,3 +84,19 @@ def _stop_on_signal() -> threading.Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, finish)
     return stop
+
+
+def _say_findings(assay: SomeAssay, results: "Results", out: Path) -> None:
+    for message in assay.describe(results):
+        say(message.text, message.is_problem)
+    doubtful = assay.doubtful_fields(results)
+    for line in doubtful[:_FIELDS_LISTED]:
+        say(line, problem=True)
+    if len(doubtful) > _FIELDS_LISTED:
+        say(f"...and {len(doubtful) - _FIELDS_LISTED:,} more; see fields.csv", problem=True)
+    for note in results.run.get("notes", ()):
+        say(note, problem=True)
+    unused = Counter(results.run["unused"].values())
+    if unused:
+        say("Files not used: " + ", ".join(f"{count:,} ({reason})" for reason, count in unused.most_common(5)))
+    say(f"Report: {out / 'report.html'}")

@@ -30,8 +30,15 @@ def _phenostream(
     """
 
 
-for name in ("screen", "detect", "fitness", "identify", "score", "dynamics"):
-    app.command()(getattr(assays, name))
+assays.add_commands(app)
+
+
+@app.command()
+def report(results: Annotated[Path, Argument(help="The folder of a finished run.")]) -> None:
+    """Draw a run's report and figures again, from its tables and previews."""
+    display.say(f"Report: {phenostream.render(results)}")
+
+
 app.command()(models.evaluate)
 app.command()(models.morph)
 app.add_typer(training.train, name="train")

@@ -76,11 +76,12 @@ def morph(
     first: Annotated[Path, Argument(metavar="A", help="A crop of one cell.")],
     second: Annotated[Path, Argument(metavar="B")],
     model: Annotated[Path, Option("--model", metavar="MODEL", help="A GAN or an autoencoder.")],
-    out: shared.Out = Path("morph"),
+    out: Annotated[Path, Option(metavar="DIR", help="Where the report goes.")] = Path("morph"),
     steps: Annotated[int, Option(metavar="N", help="Pictures from one to the other.")] = 9,
     refine: shared.Refine = 0,
     cells: Annotated[Path | None, Option(metavar="DATA", help="Plot these crops in two dimensions, by folder.")] = None,
     axes: shared.Axes = None,
 ) -> None:
     """Draw the way from one cell to another, and the latent space's main directions."""
-    display.say(f"Report: {phenostream.morph(**locals()) / 'report.html'}")
+    folder = phenostream.morph(first, second, model, out=out, steps=steps, refine=refine, cells=cells, axes=axes)
+    display.say(f"Report: {folder / 'report.html'}")

@@ -1,50 +1,41 @@
-"""The options that several commands share."""
+"""The options that the commands for models share, with each other or with an assay."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-Images = Annotated[Path, Argument(help="A folder, searched in depth; one image file; or a LoadData CSV.")]
-Out = Annotated[Path, Option(metavar="DIR", help="Where the results go.")]
-Pattern = Annotated[
-    str | None,
-    Option(
-        metavar="REGEX",
-        help="For file names that fit no known instrument. Named groups: plate, well (or row and column), site, "
-        "channel, z, time.",
-    ),
-]
-Axes = Annotated[
-    str | None, Option(metavar="ORDER", help="For stacks that do not say what they hold: CYX, ZYX, TYX...")
-]
-Threads = Annotated[int | None, Option(metavar="N", help="Default: every usable core.")]
-Device = Annotated[str, Option(metavar="cpu|cuda", help="Where models run.")]
-Watch = Annotated[bool, Option("--watch", help="Follow the folder as it fills. Ctrl-C ends the run.")]
-Idle = Annotated[float, Option(metavar="SECONDS", help="With --watch, end after this long with no new file.")]
-Server = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on this server, with the token in PHENOSTREAM_TOKEN.")
-]
+from phenostream.assays import Settings
+from phenostream.assays.counting.settings import CountingSettings
+from phenostream.assays.options import declared_options
+from phenostream.assays.score import ScoreSettings
+from phenostream.assays.screen import ScreenSettings
+from phenostream.cli.assays import as_option
+from phenostream.running.options import RunOptions
+
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-
-Model = Annotated[
-    str, Option("--model", metavar="MODEL", help="A model's folder, a built-in name, or on a server name@digest.")
-]
-Samples = Annotated[Path | None, Option(metavar="CSV", help="Which files make up each sample.")]
-Masks = Annotated[bool, Option("--masks", help="Also write a label image for each field.")]
-Tile = Annotated[int | None, Option(metavar="PIXELS", help="The side of the tiles. It changes memory, not results.")]
-Threshold = Annotated[float | None, Option(metavar="CONFIDENCE", help="In place of the model's own for each class.")]
-PixelSize = Annotated[float | None, Option(metavar="UM", help="In place of the files' own.")]
 Classes = Annotated[
     str | None,
     Option(metavar="PRESET|JSON", help="Which classes are parts of a cell, or no cell: `candescence` or a file."),
 ]
-Nuclei = Annotated[
-    str | None, Option(metavar="CHANNEL", help="By name or token. Default: the one named for a DNA stain.")
-]
-Scorer = Annotated[str, Option(metavar="NAME", help="knn, mahalanobis, kde, svm or simca.")]
-ControlOutliers = Annotated[
-    float, Option(metavar="FRACTION", help="The share of control cells that the cutoff calls outliers.")
-]
 Detector = Annotated[str | None, Option(metavar="MODEL", help="What finds the cells. Without it, each image is one.")]
-Refine = Annotated[int, Option(metavar="STEPS", help="Optimise each cell's code in a GAN. It needs torch.")]
+
+if TYPE_CHECKING:
+    Axes = str | None
+    Nuclei = str | None
+    Pattern = str | None
+    Threads = int | None
+    Tile = int | None
+    Threshold = float | None
+    Scorer = str
+    ControlOutliers = float
+    Refine = int
+else:
+    Axes = as_option(declared_options(Settings)["axes"])
+    Pattern = as_option(declared_options(RunOptions)["pattern"])
+    Threads = as_option(declared_options(RunOptions)["threads"])
+    Tile = as_option(declared_options(CountingSettings)["tile"])
+    Threshold = as_option(declared_options(CountingSettings)["threshold"])
+    Nuclei = as_option(declared_options(ScreenSettings)["nuclei"])
+    Scorer = as_option(declared_options(ScreenSettings)["scorer"])
+    ControlOutliers = as_option(declared_options(ScreenSettings)["control_outliers"])
+    Refine = as_option(declared_options(ScoreSettings)["refine"])

@@ -1,19 +1,23 @@
-"""A decoded field, and the naming of its channels."""
+"""A decoded field."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from phenostream.data import archive
-from phenostream.data.channels import MOST_CHANNELS, Channel
+from phenostream.data.channels import COLOURS, MOST_CHANNELS, Channel, nuclei_channel
 from phenostream.data.errors import InputError
+from phenostream.data.objects import Objects
 from phenostream.data.stains import DNA, stain_of
+from phenostream.data.survey import Survey
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Field:
+    """One place at one time: pixels, with named channels and a spacing."""
+
     pixels: np.ndarray
     """(channel, y, x), in the file's own type and counts."""
     channels: tuple[Channel, ...]
@@ -23,10 +27,38 @@ class Field:
     shrink: int = 1
     """`pixels` is this many times smaller than the picture."""
     interval_s: float | None = None
+    survey: Survey | None = None
+    """Set by `stages.survey_field`."""
+
+    def __repr__(self) -> str:
+        height, width = self.shape
+        spacing = f" of {self.pixel_size_um:g} µm" if self.pixel_size_um else ""
+        return f"<Field: {width}×{height} pixels{spacing}; {', '.join(map(str, self.channels))}>"
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels)
+
+    @property
+    def is_colour(self) -> bool:
+        """Whether its channels are a camera's red, green and blue."""
+        return list(self.channel_names) == COLOURS
+
+    @property
+    def surveyed(self) -> Survey:
+        """Its survey, for the stages that cannot do without one."""
+        if self.survey is None:
+            raise InputError("the field has not been surveyed; pass it through `survey_field` first")
+        return self.survey
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The picture's height and width."""
         return self.shrink * self.pixels.shape[1], self.shrink * self.pixels.shape[2]
+
+    def holding(self, objects: Objects) -> Objects:
+        """The objects, with this field's shape and spacing."""
+        return replace(objects, shape=self.shape, pixel_size_um=self.pixel_size_um)
 
     def places_of(self, wanted: list[str]) -> list[int] | None:
         """For each of a model's channels, the index of the field's; or None if they do not fit.
@@ -85,6 +117,7 @@ class Field:
         return [self.channels[index].name for index in places]
 
     def to_bytes(self) -> bytes:
+        """A decoded field, as a client may upload it. `shrink` and `survey` are left out."""
         facts = {
             "channels": list(map(astuple, self.channels)),
             "pixel_size_um": self.pixel_size_um,
@@ -110,14 +143,20 @@ class Field:
         return field
 
 
-def cell_channels(field: Field, wanted: list[str], nuclei: int) -> list[int]:
-    """As `Field.places_of`, but a model of one channel that has no real name, or is of DNA, may have the nuclei's."""
+def cell_channels(field: Field, wanted: list[str], nuclei: int | None = None) -> list[int]:
+    """As `Field.places_of`, but a model of one channel that has no real name, or is of DNA, may have the nuclei's.
+
+    By default the index of that channel is the survey's, or that of the one named for a DNA stain.
+    """
     places = field.places_of(wanted)
     if places is not None:
         return places
     stain = stain_of(wanted[0])
-    if len(wanted) == 1 and (DNA in stain.dyes or not stain.is_named) and field.channels[nuclei].may_show(wanted[0]):
-        return [nuclei]
+    if len(wanted) == 1 and (DNA in stain.dyes or not stain.is_named):
+        if nuclei is None:
+            nuclei = field.survey.nuclei if field.survey else nuclei_channel(field.channels, None)
+        if field.channels[nuclei].may_show(wanted[0]):
+            return [nuclei]
     raise InputError(field.mismatch(wanted))
 
 

@@ -1,47 +1,52 @@
-"""Writing a label image."""
+"""One object's pixels."""
 
-import io
 from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
-import tifffile
 
-
-def mask_file(labels: np.ndarray) -> bytes:
-    """A compressed TIFF of 16 bits, or of 32 where the labels need them."""
-    file = io.BytesIO()
-    labels = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32, copy=False)
-    tifffile.imwrite(file, labels, compression="zlib", compressionargs={"level": 1}, metadata=None, maxworkers=1)
-    return file.getvalue()
+from phenostream.data.boxes import Box
 
 
 @dataclass(frozen=True)
 class Mask:
-    """The pixels of an object within its own box. Masks may overlap."""
+    """The pixels of an object within its own box, whose top left corner is at `x`, `y` in the field."""
 
     x: int
     y: int
     pixels: np.ndarray
+    """(y, x) of booleans."""
 
     @classmethod
     def trimmed(cls, x: int, y: int, pixels: np.ndarray) -> "Mask | None":
+        """Without its empty margins. None if no pixel is set."""
         left, top, width, height = cv2.boundingRect(pixels.astype(np.uint8))
         return cls(x + left, y + top, pixels[top : top + height, left : left + width].astype(bool)) if width else None
 
     @property
-    def box(self) -> tuple[int, int, int, int]:
+    def box(self) -> Box:
         return self.x, self.y, self.x + self.pixels.shape[1], self.y + self.pixels.shape[0]
 
     @property
     def window(self) -> tuple[slice, slice]:
+        """Its rows and columns in the field."""
         x0, y0, x1, y1 = self.box
         return slice(y0, y1), slice(x0, x1)
 
+    @property
+    def centroid(self) -> tuple[float, float]:
+        """x and y in the field, where the first pixel's centre is at 0.5."""
+        moments = cv2.moments(self.pixels.view(np.uint8))
+        area = moments["m00"]
+        return self.x + moments["m10"] / area + 0.5, self.y + moments["m01"] / area + 0.5
+
     def shared_pixels(self, other: "Mask") -> int:
-        x0, y0 = max(self.x, other.x), max(self.y, other.y)
-        x1, y1 = max(x0, min(self.box[2], other.box[2])), max(y0, min(self.box[3], other.box[3]))
+        """How many pixels are in both masks."""
+        x0 = max(self.x, other.x)
+        y0 = max(self.y, other.y)
+        x1 = max(x0, min(self.box[2], other.box[2]))
+        y1 = max(y0, min(self.box[3], other.box[3]))
         ours, theirs = (m.pixels[y0 - m.y : y1 - m.y, x0 - m.x : x1 - m.x] for m in (self, other))
         return int(np.count_nonzero(ours & theirs))
 

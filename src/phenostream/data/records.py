@@ -1,9 +1,8 @@
 """How a field ended."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
-from phenostream.data import archive
 from phenostream.data.sources import FieldSource
 
 
@@ -35,7 +34,7 @@ class Outcome:
     background: tuple[float, ...] = ()
     light: tuple[float, ...] = ()
     noise: tuple[float, ...] = ()
-    """These three are `tiling.quality.exposure`, for each channel."""
+    """These three are `stages.tiling.quality.exposure`, for each channel."""
     population: dict[str, list[float]] = field(default_factory=dict)
     """For each of a screen's measures, its level in the whole cells, and its variance for one cell."""
 
@@ -44,22 +43,6 @@ class Outcome:
         by_channel = ("channels", "background", "light", "noise")
         members: dict[str, Any] = {name: tuple(each) if name in by_channel else each for name, each in values.items()}
         return cls(**members)
-
-
-@dataclass(frozen=True)
-class Stored:
-    """What a stage gives: arrays, and other members that JSON can hold."""
-
-    outcome: Outcome
-
-    def to_bytes(self) -> bytes:
-        return archive.pack_fields(self)
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        facts, arrays = archive.unpack(data)
-        facts |= {"outcome": Outcome.from_dict(facts["outcome"]), **arrays}
-        return cls(**facts)
 
 
 @dataclass(frozen=True)

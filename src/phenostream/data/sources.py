@@ -40,6 +40,11 @@ class FieldSource:
         return self.parts[0].file
 
     @property
+    def place(self) -> dict[str, str]:
+        """Its plate, well, site and time, under their columns' names."""
+        return {f"Metadata_{part.title()}": getattr(self, part) for part in ("plate", "well", "site", "time")}
+
+    @property
     def name(self) -> str:
         """What a person would call it: its file, unless that holds other fields too."""
         return self.file if self.series is None else self.field

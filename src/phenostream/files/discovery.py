@@ -3,12 +3,13 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from phenostream.data.errors import InputError
 from phenostream.data.sources import FieldSource, Part
+from phenostream.files.fields import Image, Root, open_part
 from phenostream.files.instruments.indexes import Indexes
 from phenostream.files.instruments.loaddata import read_loaddata
 from phenostream.files.instruments.names import (
@@ -19,18 +20,20 @@ from phenostream.files.instruments.names import (
     parse_name,
     read_names,
 )
-from phenostream.files.readers import READERS, is_zarr, open_image
+from phenostream.files.readers import READERS, is_zarr
 from phenostream.files.sheets.plates import name_plates
 
 WORK_FOLDER = ".phenostream"
 """Marks a folder of results, whose masks are not to be taken for images."""
+ARRAYS = "arrays"
+"""In place of a folder's name, for images in memory."""
 MOST_FRAMES = 100_000
 _THUMBNAIL = re.compile(r"_thumb(?:nail)?(?:[0-9A-F-]{36})?\.|(^|/)thumb(nail)?s/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Inventory:
-    root: Path
+    root: Root
     """What the fields' files are relative to."""
     fields: list[FieldSource]
     unused: dict[str, str]
@@ -38,6 +41,10 @@ class Inventory:
     namings: list[str]
     aliases: dict[str, set[str]]
     """For each plate, the names that a plate map may know it by."""
+
+    @property
+    def title(self) -> str:
+        return self.root.resolve().name if isinstance(self.root, Path) else ARRAYS
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,13 @@ Describe = Callable[[Path, str | None], Contents]
 
 
 def describe_file(path: Path, axes: str | None) -> Contents:
+    """A file that cannot be opened raises nothing, and has a `problem`."""
+    return _describe(path.parent, path.name, axes)
+
+
+def _describe(root: Root, file: str, axes: str | None) -> Contents:
     try:
-        with open_image(path, axes) as found:
+        with open_part(root, file, axes) as found:
             if sum(series.sizes["T"] for series in found) > MOST_FRAMES:
                 raise InputError(f"the file holds more than the limit of {MOST_FRAMES:,} fields")
             places = tuple((series.sizes["T"], series.well, series.site) for series in found)
@@ -65,8 +77,13 @@ def describe_file(path: Path, axes: str | None) -> Contents:
 
 
 def discover(
-    images: Path, pattern: str | None = None, axes: str | None = None, describe: Describe = describe_file
+    images: Path,
+    pattern: str | None = None,
+    axes: str | None = None,
+    describe: Describe = describe_file,
+    only: Sequence[str] = (),
 ) -> Inventory:
+    """The fields in a file, a folder or a LoadData table. `only` names the files and folders to take from a folder."""
     if not images.exists():
         raise InputError(f"{images}: no such file or folder")
     root = images if images.is_dir() and not is_zarr(images) else images.parent
@@ -74,7 +91,10 @@ def discover(
     if images.is_file() and images.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         named = read_loaddata(images)
     else:
-        files = _without_calibration(list_files(root, unused), unused) if root is images else [images.name]
+        if only:
+            files = _listed_files(root, only, unused)
+        else:
+            files = _without_calibration(list_files(root, unused), unused) if root is images else [images.name]
         named = _name_files(files, root, compile_pattern(pattern) if pattern else None, unused)
     named, aliases = name_plates(named, root.resolve().name)
     fields = _split_files(_group(named, unused), lambda file: describe(root / file, axes), unused)
@@ -85,7 +105,40 @@ def discover(
     return Inventory(root, fields, unused, sorted({name.instrument for _, name in named} - {""}), aliases)
 
 
+def discover_arrays(
+    images: Mapping[str, Image], pattern: str | None, axes: str | None, wells: Mapping[str, tuple[str, str]]
+) -> Inventory:
+    """The fields of images in memory. Their names are read as files' are, unless `wells` gives their (plate, well)."""
+    unused: dict[str, str] = {}
+    as_files = {f"{name}.tif": name for name in images}
+    if wells:
+        named = [(name, Name(ARRAYS, *wells[name])) for name in images]
+    else:
+        read = _name_files(list(as_files), None, compile_pattern(pattern) if pattern else None, unused)
+        named = [(as_files[file], name) for file, name in read]
+        unused = {as_files[file]: reason for file, reason in unused.items()}
+    named, aliases = name_plates(named, ARRAYS)
+    fields = _split_files(_group(named, unused), lambda name: _describe(images, name, axes), unused, has_suffix=False)
+    if not fields:
+        raise InputError("none of the arrays' names matches --pattern")
+    return Inventory(images, fields, unused, sorted({name.instrument for _, name in named} - {""}), aliases)
+
+
+def _listed_files(root: Path, listed: Sequence[str], unused: dict[str, str]) -> list[str]:
+    files = []
+    for name in listed:
+        if (root / name).is_dir() and not is_zarr(root / name):
+            skipped: dict[str, str] = {}
+            inside = _without_calibration(list_files(root / name, skipped), skipped)
+            files += [PurePosixPath(name, file).as_posix() for file in inside]
+            unused |= {PurePosixPath(name, file).as_posix(): reason for file, reason in skipped.items()}
+        else:
+            files.append(name)
+    return sorted(set(files), key=natural)
+
+
 def list_files(root: Path, unused: dict[str, str]) -> list[str]:
+    """The images in and below a folder, relative to it. Each other file is put in `unused`, with the reason."""
     found, seen = [], set()
 
     def unreadable(error: OSError) -> None:
@@ -124,13 +177,13 @@ def _without_calibration(files: list[str], unused: dict[str, str]) -> list[str]:
 
 
 def _name_files(
-    files: list[str], root: Path, pattern: re.Pattern[str] | None, unused: dict[str, str]
+    files: list[str], root: Path | None, pattern: re.Pattern[str] | None, unused: dict[str, str]
 ) -> list[tuple[str, Name]]:
     names = {file: parse_name(file, pattern) for file in files} if pattern else read_names(files)
     named = []
     for file in files:
         path = PurePosixPath(file)
-        if path.suffix.lower() not in READERS and (plate := _zarr_images(root, file)):
+        if root and path.suffix.lower() not in READERS and (plate := _zarr_images(root, file)):
             named += plate
         elif name := names[file]:
             named.append((file, name))
@@ -195,7 +248,7 @@ def _problem(files: list[tuple[str, Name]], expected: list[str]) -> str:
 
 
 def _split_files(
-    fields: list[FieldSource], describe: Callable[[str], Contents], unused: dict[str, str]
+    fields: list[FieldSource], describe: Callable[[str], Contents], unused: dict[str, str], has_suffix: bool = True
 ) -> list[FieldSource]:
     """Every position and time point inside a file is a field of its own."""
     split = []
@@ -204,7 +257,8 @@ def _split_files(
         if field.file in claimed:
             continue
         path, contents = PurePosixPath(field.file), describe(field.file)
-        stem = "/".join(part for part in (*path.parent.parts, path.stem) if part not in ("..", "/"))
+        parts = (*path.parent.parts, path.stem if has_suffix else path.name)
+        stem = "/".join(part for part in parts if part not in ("..", "/"))
         field = replace(field, field=stem, problem=field.problem or contents.problem)
         if contents.companions:  # The metadata describes the whole field, whatever the files' names suggest.
             companions = tuple(str(path.with_name(name)) for name in contents.companions)

@@ -1,19 +1,24 @@
 """Reading a field from its files."""
 
 import math
-import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from phenostream.data.axes import check_axes
 from phenostream.data.channels import COLOURS, MOST_CHANNELS, Channel, channel_name
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.data.sources import FieldSource, Part
 from phenostream.files.instruments.indexes import Indexes
 from phenostream.files.readers import open_image
+from phenostream.files.readers.arrays import array_series
 from phenostream.files.readers.series import Series
 
 MOST_PIXELS = 500_000_000
@@ -24,39 +29,86 @@ MOST_PLANES = 1000
 """In one Z-stack."""
 
 
+Image: TypeAlias = np.ndarray | Field
+Root: TypeAlias = Path | Mapping[str, Image]
+"""What the names of a field's files are relative to: a folder, or images in memory that have those names."""
+
+
+def as_field(
+    image: Image | str | PathLike[str],
+    *,
+    channels: Sequence[str] | None = None,
+    pixel_size: float | None = None,
+    axes: str | None = None,
+) -> Field:
+    """One field, from an array or an image's file. A Z-stack becomes its maximum projection.
+
+    An array is (y, x); (y, x, 3 or 4) in colour; or (channel, y, x), unless `axes` gives another order, such as `ZYX`.
+    `channels` names the channels, and `pixel_size` is in µm.
+
+    >>> as_field(np.zeros((2, 300, 400)), channels=["DAPI", "GFP"], pixel_size=0.65)
+    <Field: 400×300 pixels of 0.65 µm; DAPI, GFP>
+    """
+    if isinstance(image, Field):
+        field = image
+    elif isinstance(image, str | PathLike):
+        field = read_field(source_of_file(Path(image)), Path(image).parent, check_axes(axes))
+    else:
+        field = read_field(FieldSource("array", (Part("array"),)), {"array": as_array(image)}, check_axes(axes))
+    if channels is not None:
+        if isinstance(channels, str) or len(channels) != len(field.channels):
+            raise InputError(f"the image has {len(field.channels)} channels; give a list with a name for each")
+        named = [Channel(channel_name(str(name)) or f"Ch{n}", str(name)) for n, name in enumerate(channels, 1)]
+        field = replace(field, channels=_distinct(named))
+    if pixel_size is not None:
+        if not 0 < pixel_size < 1e4:
+            raise InputError(f"--pixel-size {pixel_size} is not a size in µm")
+        field = replace(field, pixel_size_um=float(pixel_size))
+    return field
+
+
+def as_array(image: object) -> np.ndarray:
+    """From whatever numpy can view as an array, such as a Pillow picture, or an array of dask or xarray."""
+    if not hasattr(image, "__array__") and not hasattr(image, "__array_interface__"):
+        raise InputError(f"an image is an array, a `Field` or a path, not {type(image).__name__}")
+    return np.asarray(image)
+
+
+def open_part(root: Root, file: str, axes: str | None) -> AbstractContextManager[list[Series]]:
+    """As `open_image`, for a file or for an image in memory."""
+    return open_image(root / file, axes) if isinstance(root, Path) else nullcontext(array_series(root[file], axes))
+
+
 def source_of_file(path: Path) -> FieldSource:
     """A file as a field of its own, relative to its folder."""
     return FieldSource(path.name, (Part(path.name),), pixel_size_um=Indexes().acquisition(path).pixel_size_um)
 
 
-def check_axes(axes: str | None) -> str | None:
-    if axes is not None and not (re.fullmatch("[TCZ]*YXC?", axes.upper()) and len(set(axes.upper())) == len(axes)):
-        raise InputError(f"--axes {axes} is not an order of T, C, Z, Y and X, such as CYX or TZCYX")
-    return axes and axes.upper()
-
-
-def read_field(source: FieldSource, root: Path, axes: str | None = None, patch: tuple[int, int] = (1, 1)) -> Field:
+def read_field(source: FieldSource, root: Root, axes: str | None = None, patch: tuple[int, int] = (1, 1)) -> Field:
     """Decode a field. A Z-stack becomes its maximum projection.
 
     `patch` says that squares of the first side will be shrunk to the second, which lets a JPEG be decoded smaller.
     """
     if source.problem:
         raise InputError(source.problem)
+    given = None if isinstance(root, Path) else root[source.file]
+    if isinstance(given, Field) and len(source.parts) == 1:
+        return replace(given, pixels=np.ascontiguousarray(given.pixels), survey=None)
     if len(source.parts) > 1:
         patch = 1, 1
     files = defaultdict(list)
     for part in source.parts:
-        files[part.channel].append(root / part.file)
+        files[part.channel].append(part.file)
     stacks: list[Field] = []
-    for token, paths in files.items():
+    for token, names in files.items():
         used = sum(stack.pixels.nbytes for stack in stacks)
-        stack = _read_file(paths[0], source, token, axes, used, patch)
-        for path in paths[1:]:
-            plane = _read_file(path, source, token, axes, used, patch)
-            _check_alike(stack.pixels.shape, plane.pixels.shape, path)
+        stack = _read_file(root, names[0], source, token, axes, used, patch)
+        for name in names[1:]:
+            plane = _read_file(root, name, source, token, axes, used, patch)
+            _check_alike(stack.pixels.shape, plane.pixels.shape, name)
             stack = replace(stack, pixels=np.maximum(stack.pixels, plane.pixels), planes=stack.planes + plane.planes)
         stacks.append(stack)
-        _check_alike(stacks[0].pixels.shape[1:], stack.pixels.shape[1:], paths[0])
+        _check_alike(stacks[0].pixels.shape[1:], stack.pixels.shape[1:], names[0])
     channels = _distinct([channel for stack in stacks for channel in stack.channels])
     pixels = np.concatenate([stack.pixels for stack in stacks]) if len(stacks) > 1 else stacks[0].pixels
     if len(pixels) > MOST_CHANNELS:
@@ -70,15 +122,15 @@ def read_field(source: FieldSource, root: Path, axes: str | None = None, patch: 
     )
 
 
-def _check_alike(expected: tuple[int, ...], found: tuple[int, ...], path: Path) -> None:
+def _check_alike(expected: tuple[int, ...], found: tuple[int, ...], file: str) -> None:
     if expected != found:
-        raise InputError(f"{path.name}: its size is {found}, but the field's other files are {expected}")
+        raise InputError(f"{Path(file).name}: its size is {found}, but the field's other files are {expected}")
 
 
 def _read_file(
-    path: Path, source: FieldSource, token: str, axes: str | None, bytes_used: int, patch: tuple[int, int]
+    root: Root, file: str, source: FieldSource, token: str, axes: str | None, bytes_used: int, patch: tuple[int, int]
 ) -> Field:
-    with open_image(path, axes) as found:
+    with open_part(root, file, axes) as found:
         series = found[_pick(source.series, len(found), "series")]
         frame = _pick(source.frame, series.sizes["T"], "frame")
         check_size(series, bytes_used)
@@ -109,6 +161,7 @@ def _pick(index: int | None, count: int, what: str) -> int:
 
 
 def check_size(series: Series, bytes_used: int = 0) -> None:
+    """Raises `InputError` past the limits. `bytes_used` is what the field's other files take."""
     channels, depth, height, width = (series.sizes[axis] for axis in "CZYX")
     for amount, limit, what in (
         (height * width, MOST_PIXELS, "pixels in a plane"),
@@ -121,6 +174,7 @@ def check_size(series: Series, bytes_used: int = 0) -> None:
 
 
 def is_grey(colour: np.ndarray) -> bool:
+    """Whether the three planes of (3, y, x) are the same."""
     return np.array_equal(colour[0], colour[1]) and np.array_equal(colour[0], colour[2])
 
 

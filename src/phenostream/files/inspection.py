@@ -2,23 +2,24 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from phenostream.data.axes import check_axes
 from phenostream.data.errors import InputError
 from phenostream.data.sources import FieldSource
 from phenostream.data.wells import position
-from phenostream.files.discovery import discover
-from phenostream.files.fields import check_axes, check_size, is_grey, read_field
+from phenostream.files.fields import Root, check_size, is_grey, read_field
+from phenostream.files.inputs import GivenImages, Images, is_one_image
 from phenostream.files.instruments.indexes import Indexes
 from phenostream.files.instruments.names import natural
 from phenostream.files.readers import is_zarr, open_image
+from phenostream.files.readers.arrays import array_series
 from phenostream.files.readers.series import Series
 
 
-def inspect(path: str | PathLike[str], *, pattern: str | None = None, axes: str | None = None) -> dict[str, Any]:
-    """How Phenostream would read a file or a folder, as values for JSON. Nothing is analysed or written.
+def inspect(path: GivenImages, *, pattern: str | None = None, axes: str | None = None) -> dict[str, Any]:
+    """How Phenostream would read a file, a folder or arrays, as values for JSON. Nothing is analysed or written.
 
     For an image it gives the `sizes` of T, C, Z, Y and X, the `dtype`, `channels`, `pixel_size_um` and `interval_s` of
     the first series, and the same for all of them under `series`. For a folder or a LoadData table it gives the
@@ -27,13 +28,19 @@ def inspect(path: str | PathLike[str], *, pattern: str | None = None, axes: str 
     `pattern` is a regular expression for the files' names, with groups such as `(?P<well>...)`. `axes`, such as `CYX`,
     says what the dimensions are in a file that does not say so itself.
     """
-    path = Path(path)
+    images = Images.of(path)
     axes = check_axes(axes)
-    if is_zarr(path):
-        return _image(path, axes) | _folder(path, pattern, axes)
-    if path.is_dir() or path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        return _folder(path, pattern, axes)
-    return _image(path, axes)
+    root = images.root
+    if not isinstance(root, Path):
+        if not is_one_image(path):
+            return _folder(images, pattern, axes)
+        series = _series(array_series(root["0"], axes)[0])
+        return {"file": "", **series, "series": [series]}
+    if is_zarr(root):
+        return _image(root, axes) | _folder(images, pattern, axes)
+    if root.is_dir() or root.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        return _folder(images, pattern, axes)
+    return _image(root, axes)
 
 
 def _image(path: Path, axes: str | None) -> dict[str, Any]:
@@ -61,8 +68,8 @@ def _series(series: Series) -> dict[str, Any]:
     }
 
 
-def _folder(path: Path, pattern: str | None, axes: str | None) -> dict[str, Any]:
-    inventory = discover(path, pattern, axes)
+def _folder(images: Images, pattern: str | None, axes: str | None) -> dict[str, Any]:
+    inventory = images.discover(pattern, axes)
     plates = defaultdict(list)
     for field in inventory.fields:
         plates[field.plate].append(field)
@@ -85,7 +92,7 @@ def _folder(path: Path, pattern: str | None, axes: str | None) -> dict[str, Any]
     }
 
 
-def _first_readable(sources: list[FieldSource], root: Path, axes: str | None) -> dict[str, Any]:
+def _first_readable(sources: list[FieldSource], root: Root, axes: str | None) -> dict[str, Any]:
     for source in sources:
         try:
             field = read_field(source, root, axes)

@@ -1,153 +1,154 @@
-"""A folder of results: writing its tables, and reading them back."""
+"""A folder of results: the one place where it is written, and where it is read."""
 
-import io
 import json
 import platform
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import cache
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from phenostream import __version__
 from phenostream.data.errors import InputError
-from phenostream.data.records import Record
+from phenostream.data.results import File, Part, Preview, Results, Rows, Summary, Table
+from phenostream.data.schemas import PREVIEWS, Schema
+from phenostream.files.tables import ParquetFile, arrow_schema, csv_columns, read_csv, text_columns, write_csv
 
 FORMAT_VERSION = 1
-_ROW_GROUP = 32_768
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "opencv-python-headless", "scikit-image", "scikit-learn")
-_TEXT = re.compile(
+_TEXT_IN_OLDER_RESULTS = re.compile(
     "field|file|status|reason|qc|control|treatment|unit|features|note|sample|class|role|flag|condition|other|replicate|"
     "specimen|call|best|against|donor|measure|by|classifier|top_wells|group|evidence|response|Metadata_.*"
 )
-# A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
-_FORMULA = r"'*[=+\-@\t\r]"
+"""The `run.json` of 0.2.0 and before does not say which columns hold text."""
 
 
-@dataclass(frozen=True)
-class Results:
-    """A run's tables, read from `folder` when first used. `objects` can be large."""
+def write_results(folder: Path, schemas: Sequence[Schema], parts: Iterable[Part], run: Mapping[str, Any]) -> None:
+    """Into an empty folder. `run` is `run.json` as far as it is known before the analysis; that file comes last.
 
-    folder: Path
-    run: dict[str, Any]
+    Each of the `schemas` gives a file, even if no part is for it.
+    """
+    with ExitStack() as open_files:
+        writer = _Writer(folder, open_files, dict(run))
+        for part in parts:
+            writer.add(part)
+        writer.finish(schemas)
+    record = {"format_version": FORMAT_VERSION, "versions": _versions(), **writer.run, "text_columns": writer.text}
+    (folder / "run.json").write_bytes(json.dumps(record, indent=1, allow_nan=False).encode())
 
-    def __getattr__(self, name: str) -> pd.DataFrame:
-        """Each CSV file is an attribute: `fields`, `wells`, `counts`, `populations` and so on."""
-        if name.startswith("_") or name == "folder" or not (self.folder / f"{name}.csv").exists():
-            raise AttributeError(f"these results have no table {name!r}")
-        return vars(self).setdefault(name, read_table(io.BytesIO((self.folder / f"{name}.csv").read_bytes())))
 
-    @cached_property
-    def objects(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "objects.parquet")
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"phenostream": __version__, "python": platform.python_version(), **libraries}
 
-    @cached_property
-    def tracks(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "tracks.parquet")
 
-    @property
-    def complete(self) -> bool:
-        """Whether no field failed and every plate with cells was scored."""
-        summary = self.run["summary"]
-        return not (summary["failed_fields"] or summary.get("unscored_plates"))
+class _Writer:
+    def __init__(self, folder: Path, open_files: ExitStack, run: dict[str, Any]) -> None:
+        self._folder = folder
+        self._open_files = open_files
+        self._growing: dict[str, ParquetFile] = {}
+        self.run = run
+        self.text: dict[str, list[str]] = {}
+
+    def add(self, part: Part) -> None:
+        match part:
+            case Table():
+                self._write_table(part)
+            case Rows():
+                self._parquet(part.schema).add(part)
+            case Preview():
+                image = np.array([part.image], object)
+                details = json.dumps(part.details)
+                self.add(Rows(PREVIEWS, {**vars(part), "image": image, "details": details}))
+            case File():
+                path = self._folder / part.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("ab") as file:
+                    file.write(part.data)
+            case Summary():
+                self.run["summary"] = {**self.run["summary"], **part.figures}
+                self.run["notes"] = [*self.run["notes"], *part.notes]
+                self.run |= part.details
+
+    def finish(self, schemas: Sequence[Schema]) -> None:
+        for schema in schemas:
+            if not (self._folder / schema.file).exists():
+                self._write_table(Table(schema, arrow_schema(schema).empty_table().to_pandas()))
+        for file in self._growing.values():
+            file.flush()
+
+    def _parquet(self, schema: Schema) -> ParquetFile:
+        if not schema.file.endswith(".parquet"):
+            raise ValueError(f"{schema.file} is not a Parquet file, so it must be given as one `Table`")
+        if schema.file not in self._growing:
+            file = ParquetFile(self._folder / schema.file, arrow_schema(schema))
+            self._growing[schema.file] = self._open_files.enter_context(closing(file))
+        return self._growing[schema.file]
+
+    def _write_table(self, table: Table) -> None:
+        schema = table.schema.including(table.rows.columns)
+        rows = table.rows[list(schema.columns)]
+        if schema.file.endswith(".parquet"):
+            ParquetFile.write(self._folder / schema.file, schema, rows)
+        else:
+            self.text[schema.name] = text_columns(schema)
+            write_csv(self._folder / schema.file, rows, self.text[schema.name])
 
 
 def read_results(folder: str | PathLike[str]) -> Results:
-    """Open the results of an earlier run."""
+    """Open the results of an earlier run. Raises `InputError` if the folder holds none."""
     try:
         run = json.loads(Path(folder, "run.json").read_bytes())
-    except (OSError, ValueError) as error:
+        is_newer = run["format_version"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{folder}: not a folder of finished results (run.json cannot be read); if a run was killed, run it again"
         ) from error
-    if run["format_version"] > FORMAT_VERSION:
+    if is_newer:
         raise InputError(f"{folder}: written by a newer Phenostream; upgrade to read it")
-    return Results(Path(folder).resolve(), run)
+    place = Path(folder).resolve()
+    return Results(place, run, _Tables(place, run))
 
 
-def read_table(file: IO[bytes]) -> pd.DataFrame:
-    columns = pd.read_csv(file, nrows=0).columns
-    file.seek(0)
-    text = [column for column in columns if _TEXT.fullmatch(column)]
-    blanks = {column: [""] for column in columns if column not in text}
-    table = pd.read_csv(file, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks)
-    # A call that could not be made is missing, and `query` passes over it.
-    table = table.astype({call: "boolean" for call in ("hit", "toxic") if call in table and table[call].dtype != bool})
-    return table.assign(**{c: table[c].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for c in text})
+def parse_table(name: str, data: bytes, run: Mapping[str, Any]) -> pd.DataFrame:
+    """The bytes of the CSV table of that name, in the results whose `run.json` holds `run`."""
+    columns = csv_columns(data)
+    text = run.get("text_columns", {}).get(name) or filter(_TEXT_IN_OLDER_RESULTS.fullmatch, columns)
+    return read_csv(data, [column for column in text if column in columns])
 
 
-def field_table(records: list[Record], measures: tuple[str, ...]) -> pd.DataFrame:
-    rows = [
-        {
-            "field": record.source.field,
-            "file": record.source.file,
-            **{name: getattr(record.outcome, name) for name in ("status", "reason", "objects")},
-            **{f"Metadata_{part.title()}": getattr(record.source, part) for part in ("plate", "well", "site", "time")},
-            **{name: getattr(record.outcome, name) for name in measures},
-        }
-        for record in records
-    ]
-    return pd.DataFrame(rows).astype(dict.fromkeys(measures, float))
+class _Tables(Mapping[str, pd.DataFrame]):
+    """A folder's tables, each read when it is first used."""
 
+    def __init__(self, folder: Path, run: Mapping[str, Any]) -> None:
+        self._run = run
+        self._paths = {path.stem: path for pattern in ("*.csv", "*.parquet") for path in sorted(folder.glob(pattern))}
+        # A user's own export, such as objects.csv, does not hide the run's table.
+        self._paths |= {name: folder / f"{name}.csv" for name in run.get("text_columns", ())}
+        self._read: dict[str, pd.DataFrame] = {}
 
-def field_figures(fields: pd.DataFrame) -> dict[str, Any]:
-    failed = int((fields["status"] == "failed").sum())
-    return {"fields": len(fields), "failed_fields": failed, "objects": int(fields["objects"].sum())}
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._read:
+            path = self._paths[name]
+            try:
+                is_csv = path.suffix == ".csv"
+                self._read[name] = parse_table(name, path.read_bytes(), self._run) if is_csv else pd.read_parquet(path)
+            except (OSError, ValueError) as error:
+                raise InputError(f"{path}: cannot be read ({error}); run the assay again") from error
+        return self._read[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    text = [column for column in table if _TEXT.fullmatch(column)]
-    safe = {c: table[c].astype("string").fillna("").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for c in text}
-    table.assign(**safe).to_csv(path, index=False, float_format="%.6g", lineterminator="\r\n")
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
 
-
-def write_tables(folder: Path, tables: dict[str, pd.DataFrame], run: dict[str, Any]) -> None:
-    for name, table in tables.items():
-        write_table(folder / f"{name}.csv", table)
-    versions = {"phenostream": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
-    record = {"format_version": FORMAT_VERSION, "versions": versions, **run}
-    write_bytes(folder / "run.json", json.dumps(record, indent=1, allow_nan=False).encode())
-
-
-class ObjectFile:
-    """`objects.parquet`, written a few fields at a time."""
-
-    def __init__(self, folder: Path, columns: dict[str, pa.DataType]) -> None:
-        self._file = pq.ParquetWriter(folder / "objects.parquet", pa.schema(columns))
-        self._waiting: list[list[Any]] = []
-        self._rows = 0
-
-    def add(self, *columns: Any) -> None:
-        """In the schema's order. Each is an array, where NaN is null, or one text for all the rows."""
-        count = next(len(each) for each in columns if isinstance(each, np.ndarray))
-        self._waiting.append([np.full(count, each, object) if isinstance(each, str) else each for each in columns])
-        self._rows += count + 8
-        if self._rows >= _ROW_GROUP:
-            self._flush()
-
-    def _flush(self) -> None:
-        if self._waiting:
-            parts, schema = zip(*self._waiting, strict=True), self._file.schema
-            arrays = [pa.array(np.concatenate(each), from_pandas=True) for each in parts]
-            self._file.write_table(pa.table(arrays, schema.names).cast(schema, safe=False))
-        self._waiting, self._rows = [], 0
-
-    def __enter__(self) -> "ObjectFile":
-        return self
-
-    def __exit__(self, kind: type | None, *_: object) -> None:
-        with self._file:
-            if not kind:
-                self._flush()
-
-
-def write_bytes(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    def __len__(self) -> int:
+        return len(self._paths)

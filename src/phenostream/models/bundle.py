@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, wraps
+from functools import cache, cached_property, lru_cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,6 +19,8 @@ MANIFEST = "manifest.json"
 EARLIER_MODEL = "earlier-model"
 MOST_BYTES = 2 * 2**30
 BUILT_IN = Path(__file__).with_name("built_in")
+ModelName = str | os.PathLike[str]
+"""A built-in model's name, or a model's folder."""
 Made = TypeVar("Made")
 _MAKING = threading.RLock()
 
@@ -60,6 +62,11 @@ class Model:
     def task(self) -> str:
         return "flat-field" if len(self.files) == 1 and MANIFEST not in self.files else str(self.manifest["task"])
 
+    @cached_property
+    def without_weights(self) -> "Model":
+        """For a stage that does not run it."""
+        return ManifestOnly(self.files.get(MANIFEST, b""), self.digest)
+
     def expect(self, task: str, newest_format: int) -> None:
         if self.task != task:
             raise InputError(f"the model is a {self.task}, where a {task} is needed")
@@ -90,6 +97,22 @@ class Model:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
         return cls({name.removeprefix("file:"): array.tobytes() for name, array in archive.unpack(data)[1].items()})
+
+
+class ManifestOnly(Model):
+    """What a stage knows of a model that it does not run: the manifest and the digest, without the weights."""
+
+    def __init__(self, manifest: bytes, digest: str) -> None:
+        """`manifest` is the file's bytes. A flat field has none."""
+        super().__init__({MANIFEST: manifest})
+        vars(self)["digest"] = digest
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return _parse_manifest(self.files[MANIFEST])
+
+    def __reduce__(self) -> tuple[type[Model], tuple[bytes, str]]:  # type: ignore[override]
+        return ManifestOnly, (self.files[MANIFEST], self.digest)
 
 
 def kept_with_model(make: Callable[[Model], Made]) -> Callable[[Model], Made]:
@@ -139,6 +162,7 @@ def check_replaceable(folder: Path) -> None:
 
 @cache
 def built_in(name: str) -> Model:
+    """`nuclei` or `label-free`."""
     return read_model(BUILT_IN / name)
 
 
@@ -152,6 +176,27 @@ def model_folder(path: Path) -> Path:
     if is_built_in(path):
         return BUILT_IN / path
     return path / "reference" if (path / "reference").is_dir() else path
+
+
+def load_model(model: Model | ModelName) -> Model:
+    """As `read_model`. The last few are kept, with their networks open, until their files change."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"a model is a folder or a built-in name, not {type(model).__name__}")
+    folder = model_folder(Path(model))
+    if folder.parent == BUILT_IN:
+        return built_in(folder.name)
+    try:
+        stats = [each.stat() for each in sorted(folder.iterdir())]
+    except OSError:  # It is a flat field's file, or reading it will give the reason.
+        return read_model(Path(model))
+    return _read_once(folder.resolve(), tuple((each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in stats))
+
+
+@lru_cache(maxsize=4)
+def _read_once(folder: Path, stamps: tuple[tuple[int, int, int], ...]) -> Model:
+    return read_model(folder)
 
 
 def read_model(path: Path) -> Model:

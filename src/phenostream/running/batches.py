@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from phenostream.assays import Progress, Recipe, find_assay
+from phenostream.assays import Progress, Recipe, Settings, find_assay
 from phenostream.data.errors import InputError
 from phenostream.data.sources import FieldSource
 from phenostream.files.discovery import Inventory, list_files
+from phenostream.files.fields import Root
+from phenostream.files.inputs import Images
 from phenostream.running import survey
 from phenostream.running.reading import seconds_to_read
 from phenostream.running.survey import Stamp, stamp_of
+from phenostream.running.threads import Threads
 from phenostream.running.workers import Crash, Workers
 
 SETTLE_SECONDS = 2.0
@@ -27,7 +29,7 @@ _MORE_PATIENCE = 10
 class Batch:
     """Every field that the run should hold by now."""
 
-    root: Path
+    root: Root
     fields: dict[str, tuple[FieldSource, tuple[Stamp, ...]]]
     """By name, each with its files' stamps."""
     unused: dict[str, str]
@@ -35,6 +37,9 @@ class Batch:
 
     @property
     def paths(self) -> set[Path]:
+        """The fields' files. Arrays have none."""
+        if not isinstance(self.root, Path):
+            return set()
         return {self.root / file for source, _ in self.fields.values() for file in source.files}
 
     def size(self, name: str) -> int:
@@ -46,14 +51,18 @@ class Batch:
 class Folder:
     """Its images are opened only by `workers`, so that a decoder which hangs or crashes costs just its own field."""
 
-    images: Path
+    images: Images
     pattern: str | None
-    recipe: Recipe
-    sheet: Any
-    workers: Workers
+    recipe: Recipe[Settings]
+    sheet: object
+    workers: Workers | Threads
     _unreadable: survey.Unreadable = field(default_factory=dict)
 
-    def whole(self, settle: bool = False) -> tuple[Batch, Any]:
+    @property
+    def _name(self) -> str:
+        return str(self.images.root) if isinstance(self.images.root, Path) else self.images.title
+
+    def whole(self, settle: bool = False) -> tuple[Batch, Settings]:
         """With the run's settings, which `settle` lets the assay find from some fields.
 
         Raises `InputError` if what is there cannot be run.
@@ -64,27 +73,30 @@ class Folder:
         seconds = seconds_to_read(len(plates) * max(sizes.values()))
         plan = partial(self.workers.call, survey.plan, self.recipe, self.sheet, settle)
         try:
-            fields, unused, settings = plan(inventory, seconds)
+            planned, settings = plan(inventory, seconds)
         except Crash:
             # The assay chooses the fields that it checks, so all are tried to find the one at fault.
             inventory = self._with_every_field_tried(inventory, sizes)
             try:
-                fields, unused, settings = plan(inventory, _MORE_PATIENCE * seconds)
+                planned, settings = plan(inventory, _MORE_PATIENCE * seconds)
             except Crash as crash:
-                raise InputError(f"{self.images}: cannot check a first image: {crash}") from crash
-        return _batch(inventory.root, fields, stamps, unused, last=True), settings
+                raise InputError(f"{self._name}: cannot check a first image: {crash}") from crash
+        return _batch(planned, stamps, last=True), settings
 
     def watch(self, idle_seconds: float, stop: threading.Event, progress: Progress) -> Iterator[Batch]:
         """Until `stop`, or until nothing has changed for `idle_seconds`. It polls: network shares send no events."""
-        if not self.images.is_dir():
-            raise InputError(f"--watch needs a folder, and {self.images} is not one")
+        folder = self.images.root
+        if not isinstance(folder, Path) or self.images.only:
+            raise InputError("--watch needs a folder, not arrays or a list of files")
+        if not folder.is_dir():
+            raise InputError(f"--watch needs a folder, and {folder} is not one")
         stamps: dict[str, Stamp] = {}
         changed: dict[str, float] = {}
         shown: dict[str, Stamp] = {}
         latest = time.monotonic()
         while True:
             now = time.monotonic()
-            before, stamps = stamps, {file: stamp_of(self.images / file) for file in list_files(self.images, {})}
+            before, stamps = stamps, {file: stamp_of(folder / file) for file in list_files(folder, {})}
             changed = {file: changed[file] if stamps[file] == before.get(file) else now for file in stamps}
             latest = now if stamps != before else latest
             growing = {file for file, since in changed.items() if now - since < SETTLE_SECONDS}
@@ -115,8 +127,8 @@ class Folder:
     def _so_far(self) -> Batch:
         """An assay decodes no image to plan for a folder that is still filling."""
         inventory, stamps = self._discover()
-        fields, unused = find_assay(self.recipe.assay).plan(inventory, self.recipe, self.sheet, False)
-        return _batch(inventory.root, fields, stamps, unused, last=False)
+        planned = find_assay(self.recipe.assay).plan(inventory, self.recipe, self.sheet, False)
+        return _batch(planned, stamps, last=False)
 
     def _discover(self) -> tuple[Inventory, dict[str, Stamp]]:
         axes = self.recipe.settings.axes
@@ -125,7 +137,7 @@ class Folder:
                 return self.workers.call(survey.find_fields, self.images, self.pattern, axes, self._unreadable)
             except Crash as crash:
                 if not crash.subject:
-                    raise InputError(f"{self.images}: cannot be searched for images: {crash}") from crash
+                    raise InputError(f"{self._name}: cannot be searched for images: {crash}") from crash
                 path = Path(crash.subject)
                 self._unreadable[path] = stamp_of(path), str(crash)
 
@@ -137,8 +149,7 @@ class Folder:
         return replace(inventory, fields=fields)
 
 
-def _batch(
-    root: Path, fields: list[FieldSource], stamps: dict[str, Stamp], unused: dict[str, str], last: bool
-) -> Batch:
-    stamped = {source.field: (source, tuple(stamps[file] for file in source.files)) for source in fields}
-    return Batch(root.resolve(), stamped, unused, last)
+def _batch(planned: Inventory, stamps: dict[str, Stamp], last: bool) -> Batch:
+    stamped = {source.field: (source, tuple(stamps[file] for file in source.files)) for source in planned.fields}
+    root = planned.root.resolve() if isinstance(planned.root, Path) else planned.root
+    return Batch(root, stamped, planned.unused, last)

@@ -1,126 +1,79 @@
-"""Each assay as one Python function."""
+"""Each assay as one Python function, made from its declaration."""
 
-from typing import TYPE_CHECKING, Any
+import inspect
+import textwrap
+from dataclasses import MISSING
+from functools import cache
+from inspect import Parameter
+from os import PathLike
+from typing import TYPE_CHECKING, Protocol
 
-from phenostream.assays import find_assay
-from phenostream.running.start import Options, Place, run_assay
+from phenostream.assays.registry import SomeAssay, find_assay
+from phenostream.assays.runs import no_progress
+from phenostream.running.arguments import arguments_of
 
 if TYPE_CHECKING:
-    from phenostream.files.results import Results
+    from phenostream.data.results import Results
+
+_IMAGES_HELP = "Or an array, a list of arrays or of paths, or a dict of arrays by name."
+_ONLY_IN_PYTHON = {
+    "progress": "Called with a step's name, how much of it is done, and how much there is.",
+    "stop": "With `watch`, a `threading.Event` that ends the run with the files that are there.",
+}
+_NOTES = """A sheet may be a DataFrame. With `out=None`, which is the default unless the images are one path, no folder
+is left behind, and no report is drawn before `phenostream.render` asks for it.
+
+Raises `InputError` if the run cannot start. A field that fails raises nothing, and has its reason in `fields`."""
 
 
-def screen(
-    images: Place,
-    platemap: Place,
-    *,
-    nuclei: str | int | None = None,
-    detector: Place = "nuclei",
-    scorer: str = "knn",
-    control_outliers: float = 0.05,
-    fdr: float = 0.05,
-    reference: Place | None = None,
-    flat_field: Place | None = None,
-    features: Place | None = None,
-    classifier: Place | None = None,
-    axes: str | None = None,
-    **options: Any,
-) -> "Results":
-    """Rank the wells of one or more plates by how their cells differ from the negative controls.
+class AssayFunction(Protocol):
+    """`help` shows each one's arguments."""
 
-    The arguments are the options of `phenostream screen`. `options` are those of every assay: `out`, `pattern`,
-    `threads`, `device`, `server`, `watch` with `idle` and `stop`, and `progress(step, done, total)`.
-    Raises `InputError` if the run cannot start. A field that fails raises nothing, and has its reason in `fields`.
-    """
-    own = None if detector in ("nuclei", "threshold") else detector
-    channel = None if nuclei is None else str(nuclei)
-    settings = find_assay("screen").settings(
-        channel, axes, scorer, control_outliers, fdr, "nuclei" if own else str(detector)
+    def __call__(self, *arguments: object, **options: object) -> "Results": ...
+
+
+@cache
+def assay_function(name: str) -> AssayFunction:
+    """It takes the options of the command of that name."""
+    assay = find_assay(name)
+    signature = _signature(assay)
+
+    def run(*arguments: object, **options: object) -> "Results":
+        from phenostream.running.start import run_assay
+
+        try:
+            given = signature.bind(*arguments, **options).arguments
+        except TypeError as error:
+            raise TypeError(f"{name}(): {error}") from None
+        images = given.pop(assay.images)
+        if not isinstance(images, str | PathLike):
+            given.setdefault("out", None)
+        progress = given.pop("progress", None) or no_progress
+        return run_assay(assay, images, given, progress, given.pop("stop", None))
+
+    run.__name__ = run.__qualname__ = name
+    run.__module__ = "phenostream"
+    run.__doc__ = _docstring(assay)
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    return run
+
+
+def _signature(assay: SomeAssay) -> inspect.Signature:
+    parameters = [Parameter(assay.images, Parameter.POSITIONAL_OR_KEYWORD)]
+    for argument in arguments_of(assay):
+        if argument.default is MISSING:
+            parameters.append(Parameter(argument.name, Parameter.POSITIONAL_OR_KEYWORD))
+        else:
+            parameters.append(Parameter(argument.name, Parameter.KEYWORD_ONLY, default=argument.default))
+    parameters += [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _ONLY_IN_PYTHON]
+    return inspect.Signature(parameters, return_annotation="Results")
+
+
+def _docstring(assay: SomeAssay) -> str:
+    helps = {assay.images: f"{assay.images_help} {_IMAGES_HELP}"}
+    helps |= {argument.name: argument.option.help for argument in arguments_of(assay) if argument.option}
+    lines = (
+        textwrap.fill(f"{name}: {text}", 110, subsequent_indent="    ")
+        for name, text in (helps | _ONLY_IN_PYTHON).items()
     )
-    models = {"reference": reference, "flat_field": flat_field, "detector": own}
-    models |= {"features": features, "classifier": classifier}
-    return run_assay("screen", images, platemap, settings, models, Options(**options))
-
-
-def detect(
-    images: Place,
-    model: Place,
-    *,
-    samples: Place | None = None,
-    masks: bool = False,
-    tile: int | None = None,
-    threshold: float | None = None,
-    pixel_size: float | None = None,
-    axes: str | None = None,
-    **options: Any,
-) -> "Results":
-    """Find objects and count them by class, as `phenostream detect` does. `options` are as for `screen`."""
-    settings = find_assay("detect").settings(masks, tile, threshold, pixel_size, axes)
-    return run_assay("detect", images, samples, settings, {"model": model}, Options(**options))
-
-
-def fitness(
-    images: Place,
-    model: Place,
-    focal: str,
-    *,
-    samples: Place | None = None,
-    masks: bool = False,
-    tile: int | None = None,
-    threshold: float | None = None,
-    pixel_size: float | None = None,
-    axes: str | None = None,
-    **options: Any,
-) -> "Results":
-    """Estimate the `focal` class's share of each population, as `phenostream fitness` does."""
-    settings = find_assay("fitness").settings(masks, tile, threshold, pixel_size, axes, focal)
-    return run_assay("fitness", images, samples, settings, {"model": model}, Options(**options))
-
-
-def identify(
-    images: Place,
-    model: Place,
-    *,
-    specimen: str = "image",
-    all_patches: bool = False,
-    axes: str | None = None,
-    **options: Any,
-) -> "Results":
-    """Call each specimen's class, or `inconclusive`, as `phenostream identify` does."""
-    settings = find_assay("identify").settings(specimen, all_patches, axes)
-    return run_assay("identify", images, None, settings, {"model": model}, Options(**options))
-
-
-def score(
-    images: Place,
-    model: Place,
-    *,
-    detector: Place | None = None,
-    samples: Place | None = None,
-    refine: int = 0,
-    nuclei: str | int | None = None,
-    axes: str | None = None,
-    **options: Any,
-) -> "Results":
-    """Score how abnormal each cell is, as `phenostream score` does. Without a detector, each image is one cell."""
-    settings = find_assay("score").settings(refine, None if nuclei is None else str(nuclei), axes)
-    return run_assay("score", images, samples, settings, {"model": model, "detector": detector}, Options(**options))
-
-
-def dynamics(
-    movies: Place,
-    *,
-    samples: Place | None = None,
-    model: Place = "label-free",
-    classifier: Place | None = None,
-    interval: float | None = None,
-    pixel_size: float | None = None,
-    channel: str | int | None = None,
-    cell_size: float | None = None,
-    axes: str | None = None,
-    **options: Any,
-) -> "Results":
-    """Track cells, tell when they spread, and classify the samples, as `phenostream dynamics` does."""
-    named = None if channel is None else str(channel)
-    settings = find_assay("dynamics").settings(interval, pixel_size, named, cell_size, axes)
-    models = {"model": model, "classifier": classifier}
-    return run_assay("dynamics", movies, samples, settings, models, Options(**options))
+    return "\n\n".join([inspect.getdoc(assay) or "", "\n".join(lines), _NOTES])

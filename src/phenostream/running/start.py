@@ -1,81 +1,102 @@
-"""What every assay's Python function does."""
+"""Running an assay, from its caller's arguments to its results."""
 
+import shutil
+import tempfile
 import threading
+import weakref
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from phenostream.assays import Job, Progress, Recipe, find_assay, prepare_worker
+from phenostream.assays.options import Settings, declared_options, flag
+from phenostream.assays.registry import SomeAssay
+from phenostream.assays.routes import Recipe
+from phenostream.assays.runs import Job, Progress
 from phenostream.data.errors import InputError
+from phenostream.data.schemas import PREVIEWS
+from phenostream.files.inputs import Images, Place, sheet_file
 from phenostream.files.output.folder import check_output, open_output, restore_results
 from phenostream.models.backends import choose_backend
-from phenostream.models.bundle import is_built_in, model_folder, read_model
+from phenostream.models.bundle import is_built_in, load_model, model_folder
 from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
-from phenostream.running.batches import Folder
+from phenostream.report.rendering import warm_up
+from phenostream.running.batches import Batch, Folder
 from phenostream.running.client.names import is_server_name
-from phenostream.running.local import LocalRun
-from phenostream.running.products import expected_results
+from phenostream.running.local import LocalRun, prepare_worker
+from phenostream.running.options import RunOptions
 from phenostream.running.reading import base_seconds
+from phenostream.running.threads import Threads
 from phenostream.running.workers import Workers
 
 if TYPE_CHECKING:
-    from phenostream.files.results import Results
-
-Place = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options that every assay takes."""
-
-    out: Place = "results"
-    pattern: str | None = None
-    threads: int | None = None
-    device: str = "cpu"
-    watch: bool = False
-    idle: float = 600
-    """With `watch`, the seconds without a new file after which the run ends."""
-    stop: threading.Event | None = None
-    """With `watch`, set it to end the run with the files that are there."""
-    server: str | None = None
-    progress: Progress = lambda step, done, total: None
+    from phenostream.data.results import Results
 
 
 def run_assay(
-    name: str, images: Place, sheet: Place | None, settings: Any, models: dict[str, Place | None], options: Options
+    assay: SomeAssay,
+    images: object,
+    arguments: Mapping[str, object],
+    progress: Progress,
+    stop: threading.Event | None = None,
 ) -> "Results":
+    """`arguments` are some of `arguments_of(assay)`. Without `out`, the results live as long as what is returned."""
+    options = RunOptions.parse({name: arguments[name] for name in declared_options(RunOptions) if name in arguments})
     if not options.server:
         choose_backend(options.device)
-    if options.threads is not None and options.threads < 1:
-        raise InputError(f"--threads {options.threads} is not 1 or more")
     base_seconds()
-    images, sheet, out = Path(images), Path(sheet) if sheet else None, Path(options.out)
-    given = {role: place for role, place in models.items() if place}
-    restore_results(out)  # They may hold a model that this run is given.
+    with ExitStack() as on_failure:
+        out = options.out
+        if out is None:
+            out = Path(tempfile.mkdtemp(prefix="phenostream-results-"))
+            on_failure.callback(shutil.rmtree, out, ignore_errors=True)
+        results = _run(assay, Images.of(images), arguments, options, out, progress, stop or threading.Event())
+        if options.out is None:
+            weakref.finalize(results, on_failure.pop_all().close)
+        return results
 
+
+def _run(
+    assay: SomeAssay,
+    images: Images,
+    arguments: Mapping[str, object],
+    options: RunOptions,
+    out: Path,
+    progress: Progress,
+    stop: threading.Event,
+) -> "Results":
+    restore_results(out)  # They may hold a model that this run is given.
+    models, words = _given_models(assay, arguments)
+    most_workers = 1 if options.server else options.threads or usable_cores()
     with ExitStack() as held:
-        most_workers = 1 if options.server else options.threads or usable_cores()
-        count = most_workers if options.watch else _files_up_to(most_workers, images)
-        workers = held.enter_context(_start_workers(name, count, options, held))
-        job = _job(name, images, sheet, settings, given, options)
+        count = most_workers if options.watch else images.count_up_to(most_workers)
+        workers = _start_workers(assay, models, count, images, options, held)
+        scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        sheet, images = sheet_file(arguments.get(assay.sheet.name) if assay.sheet else None, images, scratch)
+        offered = [name for name, each in declared_options(assay.settings).items() if each.option]
+        own = {name: arguments[name] for name in offered if name in arguments}
+        job = _job(assay, images, sheet, assay.settings.parse(own | words), models, options)
         import_module("phenostream.files.results")  # pandas loads while the workers start.
+        draws = options.out is not None and not options.server
+        if draws:
+            warm_up()
 
         folder = Folder(images, options.pattern, job.recipe, job.sheet, workers)
-        inputs = {images} if images.is_file() else set()
-        inputs |= {model_folder(Path(given[role])) for role in job.recipe.models} | ({sheet} if sheet else set())
+        inputs = {model_folder(Path(models[role])) for role in job.recipe.models}
+        inputs |= {path for path in (sheet, images.root) if isinstance(path, Path) and path.is_file()}
+        batches: Iterable[Batch]
         if options.watch:
-            check_output(out, expected_results(job, None), inputs)
-            batches: Any = folder.watch(options.idle, options.stop or threading.Event(), options.progress)
+            check_output(out, _expected_results(assay, job, None), inputs)
+            batches = folder.watch(options.idle, stop, progress)
         else:
             whole, settled = folder.whole(settle=True)
             job = replace(job, recipe=replace(job.recipe, settings=settled))
-            check_output(out, expected_results(job, whole.fields), inputs | whole.paths)
+            check_output(out, _expected_results(assay, job, whole.fields), inputs | whole.paths)
             workers.grow(min(most_workers, len(whole.fields)))
             batches = [whole]
 
@@ -83,46 +104,71 @@ def run_assay(
         if options.server:
             from phenostream.running.client.remote import RemoteRun
 
-            run: Any = held.enter_context(RemoteRun(options.server, job, sheet, output, workers, options.progress))
+            update = held.enter_context(RemoteRun(options.server, job, sheet, output, workers, progress)).update
         else:
-            run = LocalRun(job, output, workers, options.device, options.progress)
+            update = LocalRun(job, output, workers, options.device, progress, draws).update
         for batch in batches:
             output.inputs.update(batch.paths)
-            run.update(batch)
+            update(batch)
         from phenostream.files.results import read_results
 
         return read_results(output.folder)
 
 
-def _files_up_to(most: int, images: Path) -> int:
-    """A first guess at the number of fields, so that workers can start before the images are looked at."""
-    return max(1, len(list(islice(images.rglob("*"), most))))
+def _given_models(assay: SomeAssay, arguments: Mapping[str, object]) -> tuple[dict[str, Place], dict[str, object]]:
+    """The models by role; and by setting, the words that were given in place of a model."""
+    models: dict[str, Place] = {}
+    words: dict[str, object] = {}
+    for option in assay.models:
+        given = arguments.get(option.name)
+        given = option.default if given is None else given
+        if not isinstance(given, str | PathLike | None):
+            raise InputError(f"{flag(option.name)} is a path or a name, not {type(given).__name__}")
+        if given in option.words:
+            words[option.name] = given
+        elif given:
+            models[option.name] = given
+    return models, words
 
 
-def _start_workers(assay: str, count: int, options: Options, held: ExitStack) -> Workers:
-    """With a server, they only open images."""
+def _start_workers(
+    assay: SomeAssay, roles: Collection[str], count: int, images: Images, options: RunOptions, held: ExitStack
+) -> Workers | Threads:
+    """Files are opened in other processes, since a decoder may crash or hang. With a server, those do nothing else."""
+    if images.in_memory:
+        return held.enter_context(Threads(count, "cpu" if options.server else options.device))
     if options.server:
-        return Workers(count)
-    return Workers(count, partial(prepare_worker, assay), environment=held.enter_context(hosting(options.device)))
+        return held.enter_context(Workers(count))
+    environment = held.enter_context(hosting(options.device))
+    return held.enter_context(Workers(count, partial(prepare_worker, assay.name, list(roles)), environment=environment))
 
 
-def _job(name: str, images: Path, sheet: Path | None, settings: Any, models: dict[str, Place], options: Options) -> Job:
-    assay = find_assay(name)
+def _job(
+    assay: SomeAssay,
+    images: Images,
+    sheet: Path | None,
+    settings: Settings,
+    models: Mapping[str, Place],
+    options: RunOptions,
+) -> Job[Settings, object]:
     rows = assay.read_sheet(sheet)
-    recipe = _recipe(name, settings, models, bool(options.server))
-    assay.check(recipe, rows)
-    origin = {"images": images.resolve().name, "sheet": sheet.name if sheet else "", "pattern": options.pattern or ""}
+    here = {}
+    on_server = {}
+    for role, given in models.items():
+        try:
+            if options.server and is_server_name(given):
+                on_server[role] = Path(given).name if is_built_in(Path(given)) else str(given)
+            else:
+                here[role] = load_model(given)
+        except InputError as error:
+            raise InputError(f"{flag(role)} {given}: {error}") from error
+    recipe = Recipe(assay.name, settings, here, on_server)
+    assay.check_run(recipe, rows)
+    origin = {"images": images.title, "sheet": sheet.name if sheet else "", "pattern": options.pattern or ""}
     return Job(recipe, rows, origin, {})
 
 
-def _recipe(assay: str, settings: Any, models: dict[str, Place], has_server: bool) -> Recipe:
-    here, there = {}, {}
-    for role, given in models.items():
-        try:
-            if has_server and is_server_name(given):
-                there[role] = Path(given).name if is_built_in(Path(given)) else str(given)
-            else:
-                here[role] = read_model(Path(given))
-        except InputError as error:
-            raise InputError(f"--{role.replace('_', '-')} {given}: {error}") from error
-    return Recipe(assay, settings, here, there)
+def _expected_results(assay: SomeAssay, job: Job[Settings, object], fields: Collection[str] | None) -> list[str]:
+    """As `check_output` takes them. One that is not foreseen costs no file either: the clash is found at the end."""
+    tables = [schema.file for schema in (*assay.tables(), PREVIEWS)]
+    return ["run.json", "report.html", "figures/", *tables, *assay.other_files(job, fields)]

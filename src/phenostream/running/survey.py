@@ -4,12 +4,13 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from phenostream.assays import Recipe, find_assay
+from phenostream.assays import Recipe, Settings, find_assay
 from phenostream.data.sources import FieldSource
-from phenostream.files.discovery import Contents, Inventory, describe_file, discover
-from phenostream.files.fields import read_field
+from phenostream.files.discovery import Contents, Inventory, describe_file
+from phenostream.files.fields import Root, read_field
+from phenostream.files.inputs import Images
 from phenostream.running.reading import reading
 from phenostream.running.workers import time_limit
 
@@ -29,6 +30,7 @@ _described: dict[Path, tuple[Stamp, Contents]] = {}
 
 
 def stamp_of(path: Path) -> Stamp:
+    """That of a missing file is empty."""
     with suppress(OSError):
         inside = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
         stats = [each.stat() for each in (inside if path.is_dir() else [path])]
@@ -43,7 +45,7 @@ def _special(path: Path) -> str:
 
 
 def find_fields(
-    images: Path, pattern: str | None, axes: str | None, unreadable: Unreadable
+    images: Images, pattern: str | None, axes: str | None, unreadable: Unreadable
 ) -> tuple[Inventory, dict[str, Stamp]]:
     """The fields, and the stamp of each of their files."""
 
@@ -56,10 +58,13 @@ def find_fields(
                 _described[path] = stamp, describe_file(path, axes)
         return _described[path][1]
 
-    inventory = discover(images, pattern, axes, describe)
+    inventory = images.discover(pattern, axes, describe)
     files = {file for source in inventory.fields for file in source.files}
-    stamps = {file: stamp_of(inventory.root / file) for file in files}
-    special = {file: _special(inventory.root / file) for file in files if not stamps[file].size}
+    root = inventory.root
+    if not isinstance(root, Path):
+        return inventory, dict.fromkeys(files, Stamp())
+    stamps = {file: stamp_of(root / file) for file in files}
+    special = {file: _special(root / file) for file in files if not stamps[file].size}
     fields = [
         replace(source, problem=source.problem or next(filter(None, map(special.get, source.files)), ""))
         for source in inventory.fields
@@ -68,23 +73,24 @@ def find_fields(
 
 
 def plan(
-    recipe: Recipe, sheet: Any, settle: bool, inventory: Inventory, seconds: int
-) -> tuple[list[FieldSource], dict[str, str], Any]:
-    """The fields to work on, the files left unused, and the settings. The assay decodes a few fields for this."""
+    recipe: Recipe[Settings], sheet: object, settle: bool, inventory: Inventory, seconds: int
+) -> tuple[Inventory, Settings]:
+    """The fields to work on, and the settings. The assay decodes a few fields for this."""
     assay = find_assay(recipe.assay)
     with time_limit(seconds, f"it was not finished after {seconds} seconds"):
-        fields, unused = assay.plan(inventory, recipe, sheet, True)
-        settings = assay.settle(inventory.root.resolve(), fields, recipe) if settle else recipe.settings
-    return fields, unused, settings
+        planned = assay.plan(inventory, recipe, sheet, True)
+        settings = assay.settle(planned, recipe) if settle else recipe.settings
+    return planned, settings
 
 
-def try_reading(root: Path, axes: str | None, job: tuple[FieldSource, int]) -> None:
+def try_reading(root: Root, axes: str | None, job: tuple[FieldSource, int]) -> None:
     """For a field and its files' size in bytes. Only a hang or a crash is of interest: an error shows later."""
     source, size = job
     with suppress(Exception), reading(source.file, size):
         read_field(source, root, axes)
 
 
-def decoded_field(root: Path, axes: str | None, source: FieldSource, size: int) -> bytes:
+def decoded_field(root: Root, axes: str | None, source: FieldSource, size: int) -> bytes:
+    """For a server. `size` is that of the field's files, in bytes."""
     with reading(source.file, size):
         return read_field(source, root, axes).to_bytes()

@@ -1,22 +1,23 @@
 """Each `train` command as one Python function. Each saves a model in `out`, and returns its manifest.
 
-A trainer needs torch, so it is imported only when its function is called.
+A trainer needs torch, so it is imported only when its function is called. Pictures may be arrays, and sheets
+DataFrames: see `taking_arrays`.
 """
 
 import time
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from phenostream.data.axes import check_axes
 from phenostream.data.errors import InputError
-from phenostream.files.fields import check_axes
+from phenostream.files.inputs import Place
 from phenostream.models.bundle import EARLIER_MODEL, MANIFEST, model_folder, read_model
 from phenostream.models.cores import usable_cores
 from phenostream.models.network import require_torch
+from phenostream.training.in_memory import taking_arrays
 from phenostream.training.job import Job, Progress, train_and_save
 from phenostream.training.options import CellOptions, ClassifierOptions, DetectorOptions
 
-Place = str | PathLike[str]
 _SECONDS_TO_START_AND_END = 3
 _MOST_MINUTES = 1e6
 
@@ -63,6 +64,7 @@ class NormalCellKeywords(TrainingKeywords, total=False):
     """The fraction of normal cells that may score above the cutoff. Default: 0.05."""
 
 
+@taking_arrays
 def train_detector(
     data: Place,
     out: Place,
@@ -90,6 +92,7 @@ def train_detector(
     return dict(train_and_save(job, lambda: detector.train(job, settings)).manifest)
 
 
+@taking_arrays
 def train_classifier(
     data: Place,
     out: Place,
@@ -114,6 +117,7 @@ def train_classifier(
     return dict(train_and_save(job, lambda: classifier.train(job, settings)).manifest)
 
 
+@taking_arrays
 def train_novelty(
     data: Place, out: Place, *, features: Place | None = None, **options: Unpack[NormalCellKeywords]
 ) -> dict[str, Any]:
@@ -124,6 +128,7 @@ def train_novelty(
     return _train_on_normal_cells("novelty", data, out, options, features=_path(features))
 
 
+@taking_arrays
 def train_autoencoder(
     data: Place,
     out: Place,
@@ -136,6 +141,7 @@ def train_autoencoder(
     return _train_on_normal_cells("autoencoder", data, out, options, code=code, variational=variational)
 
 
+@taking_arrays
 def train_gan(
     data: Place, out: Place, *, code: int | None = None, **options: Unpack[NormalCellKeywords]
 ) -> dict[str, Any]:

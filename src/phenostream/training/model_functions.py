@@ -1,19 +1,19 @@
 """Judging, exploring, importing and exporting models."""
 
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from phenostream.assays.counting.route import Settings
+from phenostream.assays.counting.settings import CountingSettings
+from phenostream.data.axes import check_axes
 from phenostream.data.errors import InputError
-from phenostream.files.fields import check_axes
+from phenostream.files.inputs import Place
 from phenostream.files.output.folder import check_output
 from phenostream.models.bundle import check_replaceable, read_model
 from phenostream.models.network import require_torch
+from phenostream.training.in_memory import taking_arrays
 
-Place = str | PathLike[str]
 
-
+@taking_arrays
 def evaluate(
     model: Place,
     data: Place,
@@ -26,8 +26,10 @@ def evaluate(
     axes: str | None = None,
 ) -> dict[str, Any]:
     """A model's figures on labelled images, as `phenostream evaluate --json` prints them. `out` gets a report."""
-    axes, given = Settings(tile=tile, threshold=threshold, axes=axes).axes, read_model(Path(model))
-    other, folder = (Path(each) if each else None for each in (against, out))
+    axes = CountingSettings.parse({"tile": tile, "threshold": threshold, "axes": axes}).axes
+    given = read_model(Path(model))
+    other = Path(against) if against else None
+    folder = Path(out) if out else None
     if (refine and given.task != "gan") or (given.task != "detector" and (other or tile or threshold is not None)):
         raise InputError("--against, --threshold and --tile are for a detector, and --refine is for a GAN")
     if folder:
@@ -45,6 +47,7 @@ def evaluate(
     return cells.evaluate(given, Path(data), folder, axes, refine)
 
 
+@taking_arrays
 def morph(
     first: Place,
     second: Place,
@@ -59,7 +62,8 @@ def morph(
     """Draw the way from one cell to another, and the latent space's main directions. Returns the folder."""
     from phenostream.training.evaluation import morphing
 
-    ends, classes = (Path(first), Path(second)), Path(cells) if cells else None
+    ends = Path(first), Path(second)
+    classes = Path(cells) if cells else None
     return morphing.morph(read_model(Path(model)), ends, Path(out), steps, refine, classes, check_axes(axes))
 
 

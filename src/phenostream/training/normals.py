@@ -14,12 +14,12 @@ from phenostream.data.field import Field
 from phenostream.data.sources import FieldSource, Part
 from phenostream.files.annotations.folders import list_pictures
 from phenostream.files.discovery import discover
-from phenostream.files.fields import read_field
+from phenostream.files.fields import Root, read_field
 from phenostream.files.sheets.platemap import read_platemap
 from phenostream.files.sheets.plates import lay_out, match_plates
 from phenostream.models.bundle import Model, built_in, read_model
-from phenostream.stages.anomaly.finding import LARGEST_CELL, find_cells
-from phenostream.stages.anomaly.model import CellModelSpec, fingerprint
+from phenostream.stages.anomaly.model import LARGEST_CELL, CellModelSpec, fingerprint
+from phenostream.stages.detection.segmenting import find_cells
 from phenostream.stages.tiling.crops import cut_crops, upright, whole_crop
 from phenostream.stats.distances import evenly
 from phenostream.training.channels import median_pixel_size, model_channels
@@ -91,7 +91,7 @@ def read_normal_cells(
     return spec, Cells(cells.crops[order], cells.image[order], cells.fingerprints)
 
 
-def _list_fields(job: Job, options: CellOptions) -> tuple[Path, list[FieldSource]]:
+def _list_fields(job: Job, options: CellOptions) -> tuple[Root, list[FieldSource]]:
     """The folder that the files are relative to, and the fields to learn from: on a plate, its negative controls."""
     if not (options.detector or options.platemap):
         return job.data, [FieldSource(file, (Part(file),)) for file in list_pictures(job.data)]
@@ -110,7 +110,7 @@ def _list_fields(job: Job, options: CellOptions) -> tuple[Path, list[FieldSource
 
 
 def _read_fields(
-    job: Job, root: Path, sources: list[FieldSource], detector: Model | None, nuclei: str | None
+    job: Job, root: Root, sources: list[FieldSource], detector: Model | None, nuclei: str | None
 ) -> Iterator[_FieldCells]:
     """Each field with its cells, until the time for reading is up. Raises if the first fields all fail."""
 
@@ -146,8 +146,8 @@ def _cell_boxes(source: FieldSource, field: Field, detector: Model | None, nucle
     """The cells that the border does not cut. Without a detector, the whole image is one cell."""
     height, width = field.shape
     if detector:
-        found = find_cells(field, detector, nuclei)[0]
-        return found.boxes[~found.on_border(height, width)]
+        found = find_cells(field, detector, nuclei)
+        return found.boxes[~found["on_border"]]
     if max(height, width) > LARGEST_CELL:
         raise InputError(f"{source.file} is too large for one cell; give --detector, or --platemap")
     return np.array([[0, 0, width, height]])

@@ -20,11 +20,12 @@ from phenostream.models.batching import Batcher
 from phenostream.models.network import NETWORK, WEIGHTS, Network
 from phenostream.models.networks.backend import TorchNetwork
 from phenostream.models.networks.patches import Dino
-from phenostream.stages.classification.measured import measure_crop, renamed_features, select_features
+from phenostream.stages.classification.measured import renamed_features, select_features
 from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.stages.tiling.patches import cut_patches
 from phenostream.training import export, paper
 from phenostream.training.job import Job
+from phenostream.training.single_cells import measure_crop
 
 MOST_PATCHES_A_PICTURE = 32
 MOST_PATCHES = {"dino": 30_000, "paper": 20_000, "svm": 20_000}
@@ -144,8 +145,8 @@ def _read_picture_patches(
         features = select_features(spec, field.names_of(spec.channels), names, measured)
         return features, np.ones(1, np.float32)
     patches = cut_patches(replace(field, pixels=pixels), spec.patch, spec.size)
-    usable = np.flatnonzero(~patches.blank)[:MOST_PATCHES_A_PICTURE]
-    values = patches.pixels[usable]
+    usable = np.flatnonzero(~patches["blank"])[:MOST_PATCHES_A_PICTURE]
+    values = patches["pixels"][usable]
     if embed and len(usable):
         values = embed(values)[0]
-    return values, patches.focus[usable]
+    return values, patches["focus"][usable]

@@ -1,135 +1,53 @@
-"""One field's way through tiling and a trained detector."""
+"""One field's way through a trained detector."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from phenostream.assays import Recipe, Step
-from phenostream.data import archive
-from phenostream.data.boxes import box_area
-from phenostream.data.errors import InputError
-from phenostream.data.field import Field
-from phenostream.data.masks import mask_file
-from phenostream.data.objects import Objects, link_parts
-from phenostream.data.records import Outcome, Stored
-from phenostream.files.fields import check_axes
+from phenostream import stages
+from phenostream.assays import Recipe
+from phenostream.assays.counting import Counted
+from phenostream.data.archive import as_array
+from phenostream.data.field_result import FieldResult
+from phenostream.data.layers import LabelImage
+from phenostream.data.objects import Objects
 from phenostream.report import overlays
-from phenostream.stages.detection.detector import load_detector
 from phenostream.stages.detection.spec import DetectorSpec
 from phenostream.stages.tiling.levels import Levels, measure_levels
 from phenostream.stages.tiling.quality import saturation, unevenness
 
 
-@dataclass(frozen=True)
-class Settings:
-    masks: bool = False
-    tile: int | None = None
-    threshold: float | None = None
-    pixel_size: float | None = None
-    axes: str | None = None
-
-    @property
-    def for_fields(self) -> tuple:
-        return "counting", self.masks, self.tile, self.threshold, self.pixel_size
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "axes", check_axes(self.axes))
-        if self.tile is not None and not 64 <= self.tile <= 8192:
-            raise InputError(f"--tile {self.tile} is not from 64 to 8192 pixels")
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise InputError(f"--threshold {self.threshold} is not a confidence from 0 to 1")
-        if self.pixel_size is not None and not 0 < self.pixel_size < 1e4:
-            raise InputError(f"--pixel-size {self.pixel_size} is not a size in µm")
-
-
-@dataclass(frozen=True)
-class Levelled:
-    """A field's pixels as the model takes them, with what was measured over the whole of it."""
-
-    pixels: np.ndarray
-    levels: Levels
-    pixel_size_um: float | None
-    planes: int
-
-    def to_bytes(self) -> bytes:
-        return archive.pack_fields(self)
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Levelled":
-        facts, arrays = archive.unpack(data)
-        return cls(arrays["pixels"], Levels(**facts.pop("levels")), **facts)
-
-
-@dataclass(frozen=True)
-class Found(Stored):
-    """Row i is object i + 1."""
-
-    light: dict[str, float]
-    rles: list[str | None]
-    boxes: np.ndarray
-    classes: np.ndarray
-    confidence: np.ndarray
-    class_confidence: np.ndarray
-    area: np.ndarray
-    on_border: np.ndarray
-    part_of: np.ndarray
-    """The object that this one is part of, or 0."""
-    mask: np.ndarray
-    overlay: np.ndarray
-    """These two are files' bytes: a TIFF if masks were asked for, and a JPEG."""
-
-
-def level(field: Field, recipe: Recipe) -> Levelled:
-    spec = DetectorSpec.of(recipe.models["model"])
+def find_objects(given: FieldResult, recipe: Recipe[Counted]) -> FieldResult:
+    """The objects, with a preview `overlay` and the details `contrast` and `unevenness` of the field's light."""
+    settings = recipe.settings
+    model = recipe.models["model"]
+    spec = DetectorSpec.of(model)
+    field = replace(given.field, pixel_size_um=settings.pixel_size or given.field.pixel_size_um)
     pixels = spec.pixels_of(field)
-    size = recipe.settings.pixel_size or field.pixel_size_um
-    return Levelled(pixels, measure_levels(pixels, spec.is_colour), size, field.planes)
+    levels = measure_levels(pixels, spec.is_colour)
+    objects = stages.segment(field, model, threshold=settings.threshold, tile=settings.tile, levels=levels)
 
-
-def find(field: Levelled, recipe: Recipe) -> Found:
-    detector, settings = load_detector(recipe.models["model"]), recipe.settings
-    spec, (height, width) = detector.spec, field.pixels.shape[1:]
-    thresholds = detector.thresholds(settings.threshold)
-    objects = detector.find(
-        field.pixels, field.levels, thresholds, pixel_size_um=field.pixel_size_um, tile=settings.tile
-    )
-    area, step = _areas(objects), 1 + max(height, width) // 2048
-    outcome = Outcome(
-        status="ok" if len(objects) else "empty",
-        reason="" if len(objects) else "no objects found",
-        objects=len(objects),
-        width=width,
-        height=height,
-        z_planes=field.planes,
+    height, width = field.shape
+    step = 1 + max(height, width) // 2048
+    outcome = replace(
+        given.outcome,
         pixel_size_um=field.pixel_size_um,
-        coverage=float(area.sum()) / (height * width),
-        saturation=max(saturation(plane[::step, ::step]) for plane in field.pixels),
+        coverage=float(objects["area"].sum()) / (height * width),
+        saturation=max(saturation(plane[::step, ::step]) for plane in pixels),
     )
-    clearest = int(np.argmax(np.divide(field.levels.span, field.levels.noise)))
-    light = {
-        "contrast": field.levels.contrast,
-        "unevenness": unevenness(field.pixels[clearest]) / field.levels.span[clearest],
-    }
-    parts = {spec.classes.index(part): [spec.classes.index(w) for w in wholes] for part, wholes in spec.parts.items()}
-    return Found(
-        outcome,
-        light,
-        [mask.rle(height, width) if mask else None for mask in objects.masks],
-        objects.boxes,
-        objects.classes,
-        objects.confidence,
-        objects.class_confidence,
-        area,
-        objects.on_border(height, width),
-        link_parts(objects, parts) + 1,
-        archive.as_array(mask_file(objects.label_image(height, width)) if settings.masks else b""),
-        archive.as_array(overlays.overlay(field.pixels, field.levels, spec.is_colour, objects)),
-    )
+    overlay = as_array(overlays.overlay(pixels, levels, spec.is_colour, objects))
+    result = replace(given, outcome=outcome, previews={"overlay": overlay}, details=_light(pixels, levels))
+    return result.with_objects(_as_written(objects, settings.masks))
 
 
-def _areas(objects: Objects) -> np.ndarray:
-    pairs = zip(objects.masks, box_area(objects.boxes), strict=True)
-    return np.array([np.count_nonzero(mask.pixels) if mask else boxed for mask, boxed in pairs], np.float32)
+def _light(pixels: np.ndarray, levels: Levels) -> dict[str, float]:
+    """Of the clearest channel: its span over its noise, and how far its quarters differ as a share of its span."""
+    clearest = int(np.argmax(np.divide(levels.span, levels.noise)))
+    return {"contrast": levels.contrast, "unevenness": unevenness(pixels[clearest]) / levels.span[clearest]}
 
 
-ROUTE = (Step("tiling", level, Levelled.from_bytes), Step("detection", find, Found.from_bytes))
+def _as_written(objects: Objects, with_labels: bool) -> Objects:
+    """With the masks in the forms that the results hold. Encoding them here spreads that work over the workers."""
+    rles = np.array([mask.rle(*objects.shape) if mask else None for mask in objects.masks], object)
+    layers = {name: LabelImage(objects.labels) for name in objects.layers if with_labels}
+    return replace(objects, layers=layers).with_columns(mask_rle=rles)

@@ -1,18 +1,121 @@
 """The `dynamics` assay: tracks of unlabelled cells, when they spread, and what that says of the sample."""
 
-from phenostream.assays import Assay, Step, on_demand
-from phenostream.assays.dynamics import plan, route
-from phenostream.data.field import Field
-from phenostream.files.sheets import samples
+from __future__ import annotations
 
-ASSAY = Assay(
-    name="dynamics",
-    settings=route.Settings,
-    route=(Step("tiling", route.admit, Field.from_bytes), Step("detection", route.outline, route.Frame.from_bytes)),
-    check=plan.check,
-    summarise=on_demand("dynamics.summary"),
-    read_sheet=samples.read_design,
-    plan=plan.plan,
-    settle=plan.settle,
-    summary_roles=("classifier",),
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from annotated_types import Interval
+
+from phenostream.assays import (
+    Assay,
+    Job,
+    Message,
+    ModelOption,
+    Option,
+    Recipe,
+    Run,
+    Settings,
+    SheetOption,
+    Step,
 )
+from phenostream.assays.assay import counted, mask_files
+from phenostream.assays.common_options import MODEL_HELP, PixelSize
+
+if TYPE_CHECKING:
+    from phenostream.data.results import Part, Results
+    from phenostream.data.schemas import Schema
+    from phenostream.files.discovery import Inventory
+    from phenostream.files.sheets.samples import Sheet
+    from phenostream.report.page import Page
+
+
+_ABOVE_ZERO = Interval(gt=0, lt=1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DynamicsSettings(Settings):
+    interval: Annotated[
+        float | None, _ABOVE_ZERO, Option("Between frames, in place of the files' own.", "SECONDS", "a number above 0")
+    ] = None
+    pixel_size: PixelSize = None
+    channel: Annotated[str | None, Option("Of several, the DIC or phase-contrast one.", "NAME")] = None
+    cell_size: Annotated[
+        float | None, _ABOVE_ZERO, Option("A typical cell's width. Default: estimated.", "UM", "a number above 0")
+    ] = None
+    """The side of a square as large as a typical cell's box."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "axes", self.axes or "TYX")
+
+
+class Dynamics(Assay[DynamicsSettings, "Sheet"]):
+    """Track unlabelled cells, and classify samples by how their cells spread."""
+
+    name = "dynamics"
+    settings = DynamicsSettings
+    images = "movies"
+    images_help = "A movie or a folder of them. A movie is a stack, or a folder of frames."
+    models = (
+        ModelOption("model", MODEL_HELP, default="label-free"),
+        ModelOption("classifier", "The `classifier` folder of an earlier run."),
+    )
+    sheet = SheetOption("samples", "Each movie's donor and condition, and the control.")
+    analysis_models = ("classifier",)
+
+    def read_sheet(self, path: Path | None) -> Sheet:
+        from phenostream.files.sheets.samples import read_design
+
+        return read_design(path)
+
+    def check(self, recipe: Recipe[DynamicsSettings], sheet: Sheet) -> None:
+        from phenostream.assays.dynamics.plan import check
+
+        return check(recipe, sheet)
+
+    def plan(self, found: Inventory, recipe: Recipe[DynamicsSettings], sheet: Sheet, is_whole: bool) -> Inventory:
+        from phenostream.assays.dynamics.plan import plan
+
+        return plan(found, sheet) if is_whole else found
+
+    def settle(self, found: Inventory, recipe: Recipe[DynamicsSettings]) -> DynamicsSettings:
+        from phenostream.assays.dynamics.plan import settle
+
+        return settle(found, recipe)
+
+    def route(self) -> tuple[Step[DynamicsSettings], ...]:
+        from phenostream.assays.dynamics.route import ROUTE
+
+        return ROUTE
+
+    def tables(self) -> tuple[Schema, ...]:
+        from phenostream.assays.dynamics.tables import TABLES
+
+        return TABLES
+
+    def analyse(self, run: Run[DynamicsSettings, Sheet]) -> Iterator[Part]:
+        from phenostream.assays.dynamics.analysis import analyse
+
+        return analyse(run)
+
+    def page(self, results: Results) -> Page:
+        from phenostream.assays.dynamics.page import dynamics_page
+
+        return dynamics_page(results)
+
+    def other_files(self, job: Job[DynamicsSettings, Sheet], fields: Collection[str] | None) -> Iterable[str]:
+        yield from ("ctc/", "napari/", *mask_files(fields))
+        if "classifier" not in job.recipe.roles and any(sample.control for sample in job.sheet.values()):
+            yield from ("classifier/manifest.json", "classifier/scorer.safetensors")
+
+    def describe(self, results: Results) -> Iterator[Message]:
+        summary = results.run["summary"]
+        totals = {"movie": summary["movies"], "frame": summary["fields"], "track": summary["tracks"]}
+        yield Message(", ".join(counted(count, noun) for noun, count in totals.items()))
+        for row in results.movies.head(12).itertuples():
+            spreading = f", {row.spreading:.0%} spreading" if row.spreading >= 0 else ""
+            call = f"; {row.call}" if row.call else ""
+            yield Message(f"  {row.sample}: median speed {row.speed:.3g} µm/min{spreading}{call}")

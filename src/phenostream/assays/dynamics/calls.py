@@ -10,12 +10,11 @@ import pandas as pd
 from phenostream.assays.dynamics import states
 from phenostream.assays.dynamics.tracked import Tracked
 from phenostream.stages.classification.verdict import INCONCLUSIVE
-from phenostream.stages.novelty import Novelty, Scorer
+from phenostream.stages.novelty import Scorer
 from phenostream.stages.tracking import tracks
 from phenostream.stats.votes import NaiveBayes, Vote, vote
 
 INFECTED = "infected"
-VOTE_COLUMNS = ["sample", "by", "best", "votes", "share", "low", "high", "type_2_error", "call"]
 
 
 @dataclass(frozen=True)
@@ -90,13 +89,13 @@ def donor_of(movie: Tracked) -> str:
     return movie.sample.replicate or f"sample {movie.sample.name}"
 
 
-def cross_validate(known: list[Tracked], control: str, novelty: Novelty) -> dict[str, Call]:
+def cross_validate(known: list[Tracked], control: str) -> dict[str, Call]:
     """Each movie's call from a calibration and classifiers that saw nothing of its donor."""
     calls = {}
     for donor in dict.fromkeys(map(donor_of, known)):
         others = [movie for movie in known if donor_of(movie) != donor]
         controls = states.usable([movie for movie in others if movie.sample.control])
-        scorer = states.calibrate(controls, novelty) if controls else None
+        scorer = states.calibrate(controls) if controls else None
         voters = fit_voters([Behaviour.of(movie, scorer) for movie in others], control)
         for movie in (movie for movie in known if donor_of(movie) == donor):
             if "frames" in voters and movie.sample.condition in voters["frames"].classes:

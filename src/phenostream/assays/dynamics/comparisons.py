@@ -8,15 +8,11 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.dynamics.calls import Behaviour
+from phenostream.assays.dynamics.tables import COMPARISONS, SHIFTS
 from phenostream.stages.tracking import tracks
 from phenostream.stats.blocks import quade
 from phenostream.stats.effects import common_language, hedges_g, paired_hedges_g, shift_function
 
-COLUMNS = [
-    *("measure", "condition", "other", "donors", "quade_f", "quade_p_value", "p_value", "holm_p_value"),
-    *("cles", "hedges_g", "hedges_low", "hedges_high", "note"),
-]
-SHIFT_COLUMNS = ["measure", "condition", "other", "quantile", "first", "second", "difference", "low", "high", "p_value"]
 MOST_CONDITIONS = 8
 _MOST_VALUES, _FEWEST_VALUES = 2000, 10
 
@@ -49,7 +45,7 @@ def compare_donors(movies: pd.DataFrame) -> pd.DataFrame:
             if min(len(x), len(y)) > 2 and np.ptp(x) and np.ptp(y) and not (test and np.allclose(x - y, x[0] - y[0])):
                 row["hedges_g"], row["hedges_low"], row["hedges_high"] = (paired_hedges_g if test else hedges_g)(x, y)
             rows.append(row)
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=list(COMPARISONS.columns))
 
 
 def _balanced(parts: list[np.ndarray]) -> np.ndarray:
@@ -95,4 +91,4 @@ def shift_functions(behaviours: list[Behaviour]) -> pd.DataFrame:
                 shift.p_value,
             )
             rows += [(*names, *each) for each in zip(*columns, strict=True)]
-    return pd.DataFrame(rows, columns=SHIFT_COLUMNS)
+    return pd.DataFrame(rows, columns=list(SHIFTS.columns))

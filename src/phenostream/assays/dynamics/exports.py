@@ -1,114 +1,95 @@
-"""A movie's masks and tracks for other tools, and as an animation."""
+"""A movie's masks and tracks for other tools."""
 
-import io
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
-import tifffile
-from PIL import Image
 
+from phenostream.assays.assay import mask_file
+from phenostream.assays.dynamics import animation
 from phenostream.assays.dynamics.calls import Behaviour
-from phenostream.assays.dynamics.tracked import Load
-from phenostream.data.masks import mask_file
-from phenostream.files import results
+from phenostream.assays.runs import Load
+from phenostream.data.labels import to_tiff
+from phenostream.data.results import File, Preview
 from phenostream.models.cores import usable_cores
-from phenostream.report import overlays
 from phenostream.stats.distances import evenly
 
-STATES = {"not spreading": "#00b4f0", "spreading": "#ff9500", "not judged": "#e0409a"}
-_PALETTE = np.array([list(bytes.fromhex(code[1:]))[::-1] for code in STATES.values()], np.uint8)
+_MOST_THREADS = 8
 
 
-def export_movie(
-    behaviour: Behaviour, load: Load, folder: Path, name: str, frames_shown: int
-) -> tuple[bytes, bytes] | None:
-    """Writes the masks, `ctc/<name>` and `napari/<name>.csv`. Returns the animation and a picture of the tracks."""
-    movie, cells = behaviour.movie, behaviour.movie.cells
+def export_movie(behaviour: Behaviour, load: Load, name: str, frames_shown: int) -> Iterator[File | Preview]:
+    """The masks, `ctc/<name>` and `napari/<name>.csv`; and an animation of some frames, from the same decoded masks."""
+    movie = behaviour.movie
     if not movie.frames:
-        return None
+        return
     # The Cell Tracking Challenge allows no gap in a track: what follows one is a child of what came before.
-    starts = cells.groupby("track")["frame"].diff() != 1
-    cells = cells.assign(piece=starts.cumsum(), state=behaviour.spreading.astype(float).fillna(2).astype(int))
+    starts_piece = movie.cells.groupby("track")["frame"].diff() != 1
+    cells = movie.cells.assign(piece=starts_piece.cumsum())
+    yield File(f"ctc/{name}/res_track.txt", _lineage(cells))
+    yield File(f"napari/{name}.csv", _points(cells, behaviour.spreading))
+
+    rows_by_frame = cells.groupby("frame").indices
+    objects = cells["object"].to_numpy()
+    pieces = cells["piece"].to_numpy()
+    states = animation.state_numbers(behaviour.spreading)
+    shown = set(evenly(np.array(list(movie.frames)), frames_shown).tolist())
+    first = next(iter(movie.frames.values())).outcome
+    digits = max(3, len(str(movie.length - 1)))
+
+    def export_frame(number: int) -> tuple[list[File], np.ndarray | None]:
+        ctc_name = f"ctc/{name}/mask{number:0{digits}}.tif"
+        if number not in movie.frames:
+            return [File(ctc_name, to_tiff(np.zeros((first.height or 1, first.width or 1), np.uint16)))], None
+        record = movie.frames[number]
+        result = load(record.key)
+        labels = result.objects.labels
+        rows = rows_by_frame.get(number, np.empty(0, int))
+        tracked = _relabelled(labels, _by_label(objects[rows], pieces[rows]))
+        files = [File(mask_file(record.source.field), result.objects.label_file), File(ctc_name, to_tiff(tracked))]
+        if number not in shown:
+            return files, None
+        return files, animation.outlined(result.previews["picture"], labels, _by_label(objects[rows], states[rows]))
+
+    pictures = []
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
+        for files, picture in pool.map(export_frame, range(movie.length)):
+            yield from files
+            if picture is not None:
+                pictures.append(picture)
+    if pictures:
+        yield Preview("movie", animation.animated(pictures), movie.name)
+        yield Preview("movie", animation.with_tracks(pictures[-1], cells, first.width or 1), caption="its tracks")
+
+
+def _lineage(cells: pd.DataFrame) -> bytes:
+    """A line for each unbroken piece of a track: its number, its first and last frames, and its parent or 0."""
     pieces = cells.groupby("piece").agg(first=("frame", "min"), last=("frame", "max"), track=("track", "first"))
-    pieces["track"] = np.where(pieces["track"].diff() == 0, pieces.index - 1, 0)
-    results.write_bytes(
-        folder / "ctc" / name / "res_track.txt", pieces.to_csv(sep=" ", header=False, lineterminator="\n").encode()
-    )
+    parents = np.where(pieces["track"].diff() == 0, pieces.index - 1, 0)
+    return str(pieces.assign(track=parents).to_csv(sep=" ", header=False, lineterminator="\n")).encode()
+
+
+def _points(cells: pd.DataFrame, spreading: pd.Series) -> bytes:
+    """In napari, the first pixel's centre is at 0."""
     points = {
         "axis-0": cells["frame"],
         "axis-1": cells["y"] - 0.5,
         "axis-2": cells["x"] - 0.5,
         "track_id": cells["track"],
+        "spreading": spreading.astype(float).fillna(-1).astype(int),
     }
-    table = pd.DataFrame(points | {"spreading": behaviour.spreading.astype(float).fillna(-1).astype(int)})
-    results.write_bytes(folder / "napari" / f"{name}.csv", table.round(2).to_csv(index_label="index").encode())
-
-    by_frame, shown = cells.groupby("frame").indices, set(evenly(np.array(list(movie.frames)), frames_shown).tolist())
-    columns, first = (
-        {each: cells[each].to_numpy() for each in ("object", "piece", "state")},
-        next(iter(movie.frames.values())),
-    )
-
-    def write(number: int) -> np.ndarray | None:
-        path = folder / "ctc" / name / f"mask{number:0{max(3, len(str(movie.length - 1)))}}.tif"
-        if number not in movie.frames:
-            results.write_bytes(
-                path, mask_file(np.zeros((first.outcome.height or 1, first.outcome.width or 1), np.uint16))
-            )
-            return None
-        frame, rows = load(movie.frames[number].key), by_frame.get(number, np.empty(0, int))
-        results.write_bytes(folder / "masks" / f"{movie.frames[number].source.field}.tif", frame.mask.tobytes())
-        labels, pieces, states = (
-            tifffile.imread(io.BytesIO(frame.mask.tobytes()), maxworkers=1),
-            *np.zeros((2, len(rows) + 1), np.uint32),
-        )
-        pieces[columns["object"][rows]], states[columns["object"][rows]] = (
-            columns["piece"][rows],
-            columns["state"][rows],
-        )
-        renamed, inside = np.zeros(labels.shape, np.uint16 if pieces.max() < 2**16 else np.uint32), labels > 0
-        renamed[inside] = pieces[labels[inside]]
-        results.write_bytes(path, mask_file(renamed))
-        return _outlined(cv2.imdecode(frame.picture, cv2.IMREAD_COLOR), labels, states) if number in shown else None
-
-    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
-        pictures = [each for each in pool.map(write, range(movie.length)) if each is not None]
-    if not pictures:
-        return None
-    frames, file = (
-        [Image.fromarray(each[..., ::-1]).resize(pictures[0].shape[1::-1]) for each in pictures],
-        io.BytesIO(),
-    )
-    frames[0].save(file, "WEBP", save_all=True, append_images=frames[1:], duration=140, quality=65, method=0)
-    return file.getvalue(), overlays.jpeg(
-        _with_tracks(pictures[-1], cells, pictures[-1].shape[1] / (first.outcome.width or 1))
-    )
+    return str(pd.DataFrame(points).round(2).to_csv(index_label="index")).encode()
 
 
-def _outlined(picture: np.ndarray, labels: np.ndarray, states: np.ndarray) -> np.ndarray:
-    rows, columns = (
-        ((np.arange(new) + 0.5) * old / new).astype(int) for new, old in zip(picture.shape, labels.shape, strict=False)
-    )
-    small = labels.take(rows, 0).take(columns, 1).astype(np.float32)
-    around = cv2.dilate(small, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-    picture[around != small] = _PALETTE[states[around[around != small].astype(int)]]
-    return picture
+def _by_label(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A lookup table of a frame's cells, with 0 for the background."""
+    table = np.zeros(len(labels) + 1, np.uint32)
+    table[labels] = values
+    return table
 
 
-def _with_tracks(picture: np.ndarray, cells: pd.DataFrame, scale: float) -> np.ndarray:
-    picture, points = picture // 2, np.rint(cells[["x", "y"]].to_numpy() * scale * 16).astype(np.int32)
-    lines = np.split(points, np.flatnonzero(np.diff(cells["track"])) + 1)
-    for index, code in enumerate(colours := overlays.colours(12)):
-        cv2.polylines(
-            picture,
-            [each for each in lines[index :: len(colours)] if len(each) > 1],
-            False,
-            tuple(bytes.fromhex(code[1:]))[::-1],
-            1,
-            cv2.LINE_AA,
-            4,
-        )
-    return picture
+def _relabelled(labels: np.ndarray, table: np.ndarray) -> np.ndarray:
+    relabelled = np.zeros(labels.shape, np.uint16 if table.max() < 2**16 else np.uint32)
+    inside = labels > 0
+    relabelled[inside] = table[labels[inside]]
+    return relabelled

@@ -1,12 +1,23 @@
 """The report of `dynamics`."""
 
-from pathlib import Path
-from typing import Any
-
 import pandas as pd
 
-from phenostream.assays.dynamics.exports import STATES
-from phenostream.report import charts, static
+from phenostream.assays.dynamics.animation import STATES
+from phenostream.data.results import Results
+from phenostream.report.figures import Line, line_chart
+from phenostream.report.page import (
+    Block,
+    Confusion,
+    Gallery,
+    Heading,
+    Legend,
+    Page,
+    Picture,
+    Section,
+    Table,
+    Text,
+    failures,
+)
 
 _UNITS = {
     "track_speed": "A track's mean speed, µm/min",
@@ -16,88 +27,69 @@ _UNITS = {
     "speed": "Speed, µm/min",
 }
 _MOST_CHARTS = 24
+_MOST_NOTES = 20
+_ABOUT_SHIFTS = (
+    "Harrell-Davis deciles with 95% bootstrap intervals. They take cells as independent, so they describe these donors "
+    "only."
+)
 
 
-def write_report(
-    path: Path,
-    title: str,
-    run: dict[str, Any],
-    tables: dict[str, pd.DataFrame],
-    pictures: dict[str, tuple[bytes, bytes]],
-) -> None:
-    movies = tables["movies"]
-    shown = [
-        each
-        for name, (playing, tracks) in pictures.items()
-        for each in ((name, "", playing), ("", "its tracks", tracks))
-    ]
+def dynamics_page(results: Results) -> Page:
+    """The samples, their calls and comparisons, and the movies themselves."""
+    movies = results.movies
+    comparisons = results.comparisons
+    pictures = [Picture(each.title, each.caption, each.image) for each in results.previews_of("movie")]
     sections = [
-        static.section("Samples", static.table(movies)),
-        _calls(movies, tables["votes"], "validation" in run["summary"]),
-        _spreading(movies, tables["frames"]),
-        static.section("Conditions, with donors as the units", static.table(tables["comparisons"]))
-        if len(tables["comparisons"])
-        else "",
-        _shifts(tables["shifts"]),
-        static.section("Movies", static.legend(STATES), static.gallery(shown, 340)),
-        static.failures(tables["fields"]),
+        Section("Samples", [Table(movies)]),
+        _calls(movies, results.votes, "validation" in results.run["summary"]),
+        _spreading(movies, results.frames),
+        Section("Conditions, with donors as the units", [Table(comparisons)] if len(comparisons) else []),
+        _shifts(results.shifts),
+        Section("Movies", [Legend(STATES), Gallery(pictures, 340)]),
+        failures(results.fields),
     ]
-    totals = {"Movies": len(movies), "Frames": movies["frames"].sum(), "Tracks": movies["tracks"].sum()}
-    static.write_page(path, "dynamics", title, totals, run["notes"][:20], sections)
+    figures = {"Movies": len(movies), "Frames": movies["frames"].sum(), "Tracks": movies["tracks"].sum()}
+    return Page("dynamics", results.title, figures, sections, results.run["notes"][:_MOST_NOTES])
 
 
-def _calls(movies: pd.DataFrame, votes: pd.DataFrame, validated: bool) -> str:
+def _calls(movies: pd.DataFrame, votes: pd.DataFrame, is_validated: bool) -> Section:
+    blocks: list[Block] = []
     known = movies[(movies["condition"] != "") & (movies["call"] != "")]
-    if not len(votes):
-        return ""
-    true = list(dict.fromkeys(known["condition"]))
-    found = list(dict.fromkeys([*true, *known["call"]]))
-    counts = [
-        [int(((known["condition"] == row) & (known["call"] == column)).sum()) for column in found] for row in true
-    ]
-    return static.section(
-        "Calls, each by a fit without its donor" if validated else "Calls",
-        static.confusion(true, found, counts) if true else "",
-        static.heading("Votes, with 95% intervals"),
-        static.table(votes),
-    )
+    if len(votes) and len(known):
+        true = list(dict.fromkeys(known["condition"]))
+        found = list(dict.fromkeys([*true, *known["call"]]))
+        counts = pd.crosstab(known["condition"], known["call"]).reindex(index=true, columns=found, fill_value=0)
+        blocks.append(Confusion(true, found, counts.to_numpy()))
+    if len(votes):
+        blocks += [Heading("Votes, with 95% intervals"), Table(votes)]
+    return Section("Calls, each by a fit without its donor" if is_validated else "Calls", blocks)
 
 
-def _spreading(movies: pd.DataFrame, frames: pd.DataFrame) -> str:
+def _spreading(movies: pd.DataFrame, frames: pd.DataFrame) -> Section:
     if movies["spreading"].isna().all():
-        return ""
-    by_sample, drawn = frames.groupby("sample"), []
+        return Section("Spreading", [])
+    by_sample = frames.groupby("sample")
     # Every chart lists every condition, so that each keeps its colour.
-    key = [charts.Line(name, [], []) for name in dict.fromkeys(movies["condition"])]
-    for donor, its in list(movies.groupby("donor", sort=False))[:_MOST_CHARTS]:
-        series = ((row.condition, by_sample.get_group(row.sample)) for row in its.itertuples())
-        lines = [charts.Line(name, rows["time"].to_numpy() / 60, rows["spreading"].to_numpy()) for name, rows in series]
-        drawn.append(charts.chart(f"Donor {donor}" if donor else "", "Minutes", "Share spreading", key + lines, (0, 1)))
-    return static.section("Spreading", charts.row(*drawn))
+    every_condition = [Line(name, [], []) for name in dict.fromkeys(movies["condition"])]
+    charts = []
+    for donor, own_movies in list(movies.groupby("donor", sort=False))[:_MOST_CHARTS]:
+        lines = list(every_condition)
+        for movie in own_movies.itertuples():
+            rows = by_sample.get_group(movie.sample)
+            lines.append(Line(movie.condition, rows["time"].to_numpy() / 60, rows["spreading"].to_numpy()))
+        title = f"Donor {donor}" if donor else ""
+        charts.append(line_chart(f"spreading {donor}", title, "Minutes", "Share spreading", lines, (0, 1)))
+    return Section("Spreading", charts)
 
 
-def _shifts(shifts: pd.DataFrame) -> str:
-    drawn = [
-        charts.chart(
-            _UNITS[str(measure)],
-            "Quantile",
-            "Difference",
-            [
-                charts.Line(
-                    f"{one} − {other}",
-                    rows["quantile"].to_numpy(),
-                    rows["difference"].to_numpy(),
-                    tuple(rows[["low", "high"]].to_numpy().T),
-                    True,
-                )
-                for (one, other), rows in its.groupby(["condition", "other"], sort=False)
-            ],
-            (0,),
-        )
-        for measure, its in shifts.groupby("measure", sort=False)
-    ]
-    note = static.note(
-        "Harrell-Davis deciles with 95% bootstrap intervals. They take cells as independent, so they describe "
-        "these donors only."
-    )
-    return static.section("Shift functions", charts.row(*drawn), note) if drawn else ""
+def _shifts(shifts: pd.DataFrame) -> Section:
+    charts = []
+    for measure, of_measure in shifts.groupby("measure", sort=False):
+        lines = []
+        for (one, other), rows in of_measure.groupby(["condition", "other"], sort=False):
+            band = rows["low"].to_numpy(), rows["high"].to_numpy()
+            lines.append(
+                Line(f"{one} − {other}", rows["quantile"].to_numpy(), rows["difference"].to_numpy(), band, dots=True)
+            )
+        charts.append(line_chart(f"shift {measure}", _UNITS[str(measure)], "Quantile", "Difference", lines, (0,)))
+    return Section("Shift functions", [*charts, Text(_ABOUT_SHIFTS)] if charts else [])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from phenostream.assays.dynamics.tracked import DESCRIPTORS, Tracked
-from phenostream.stages.novelty import Novelty, Scorer, simca
+from phenostream.stages.novelty import Scorer, fit_scorer, simca
 from phenostream.stats.distances import evenly
 
 ALPHA = 0.01
@@ -16,6 +16,7 @@ _CHECKED = 2000
 
 
 def usable(controls: list[Tracked]) -> list[Tracked]:
+    """The control movies that have enough free cells to calibrate on."""
     return [movie for movie in controls if len(movie.free) >= 2 * FEWEST_CELLS]
 
 
@@ -25,9 +26,10 @@ def _drawn(cells: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     return np.concatenate([each[rng.choice(len(each), count, replace=False)] for each in cells])
 
 
-def calibrate(controls: list[Tracked], novelty: Novelty) -> Scorer:
+def calibrate(controls: list[Tracked]) -> Scorer:
+    """DD-SIMCA on a fixed draw of the control movies' free cells."""
     cells = _drawn([movie.free.to_numpy(np.float32) for movie in controls], np.random.default_rng(0))
-    return novelty.fit("simca", DESCRIPTORS, cells, ALPHA)
+    return fit_scorer("simca", DESCRIPTORS, cells, ALPHA)
 
 
 def _limit(scorer: Scorer) -> float:

@@ -1,87 +1,63 @@
 """One picture's way through tiling and classification."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from phenostream.assays import Recipe
-from phenostream.data import archive
-from phenostream.data.channels import COLOURS
-from phenostream.data.errors import InputError
+from phenostream import stages
+from phenostream.assays import Recipe, Step
+from phenostream.assays.identify import IdentifySettings
+from phenostream.data.archive import as_array
 from phenostream.data.field import Field
-from phenostream.data.records import Outcome, Stored
-from phenostream.files.fields import check_axes
+from phenostream.data.field_result import FieldResult
 from phenostream.report import overlays
-from phenostream.stages.classification.classifier import load_classifier
-from phenostream.stages.classification.spec import ClassifierSpec
-from phenostream.stages.classification.verdict import Evidence
 from phenostream.stages.tiling.levels import measure_levels
-from phenostream.stages.tiling.patches import Patches, cut_patches
 
-_SIDE = 960
+_PICTURE_SIDE = 960
 _SAME_MAGNIFICATION = 1.3
 
 
-@dataclass(frozen=True)
-class Settings:
-    specimen: str = "image"
-    all_patches: bool = False
-    axes: str | None = None
-
-    @property
-    def for_fields(self) -> tuple:
-        return "identify", self.all_patches
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "axes", check_axes(self.axes))
-        if self.specimen not in ("image", "folder"):
-            raise InputError(f"--specimen {self.specimen} is not image or folder")
-
-
-@dataclass(frozen=True)
-class Cut(Patches, Stored):
-    mismatch: str
-    """Why the model cannot take this picture."""
-    picture: np.ndarray
-    """A small JPEG's bytes."""
-
-
-@dataclass(frozen=True)
-class Votes(Evidence, Stored):
-    """The evidence is of the first patches that are not blank. The others were not read."""
-
-    mismatch: str
-    boxes: np.ndarray
-    blank: np.ndarray
-    picture: np.ndarray
-
-
-def patch_sizes(recipe: Recipe) -> tuple[int, int]:
-    spec = ClassifierSpec.of(recipe.models["model"])
-    return spec.patch, spec.size
-
-
-def cut(field: Field, recipe: Recipe) -> Cut:
-    spec, (height, width) = ClassifierSpec.of(recipe.models["model"]), field.shape
-    outcome = Outcome("ok", width=width, height=height, z_planes=field.planes, pixel_size_um=field.pixel_size_um)
-    pixels, mismatch = field.taking(spec.channels), ""
-    sizes = field.pixel_size_um or 0, spec.pixel_size_um or 0
+def cut(given: FieldResult, recipe: Recipe[IdentifySettings]) -> FieldResult:
+    """The patches, with a preview `picture`. The detail `mismatch` says why the model cannot take them, if so."""
+    manifest = recipe.models["model"].manifest
+    field = given.field
+    pixels = field.taking(manifest["channels"])
+    own_um = field.pixel_size_um
+    model_um = manifest.get("pixel_size_um")
+    mismatch = ""
     if pixels is None:
-        pixels, mismatch = field.pixels[:1], field.mismatch(spec.channels)
-    elif all(sizes) and max(sizes) > _SAME_MAGNIFICATION * min(sizes):
-        mismatch = f"its pixels are {sizes[0]:.3g} µm, and the model's {sizes[1]:.3g}"
-    patches = cut_patches(replace(field, pixels=pixels), spec.patch, spec.size)
-    is_colour = [channel.name for channel in field.channels] == COLOURS
-    shown = field.pixels[:, :: (step := 1 + max(field.pixels.shape) // _SIDE), ::step]
-    picture = overlays.jpeg(overlays.picture(shown, measure_levels(shown[:, ::2, ::2], is_colour), is_colour, 1))
-    return Cut(**vars(patches), outcome=outcome, mismatch=mismatch, picture=archive.as_array(picture))
+        pixels = field.pixels[:1]
+        mismatch = field.mismatch(manifest["channels"])
+    elif own_um and model_um and max(own_um, model_um) > _SAME_MAGNIFICATION * min(own_um, model_um):
+        mismatch = f"its pixels are {own_um:.3g} µm, and the model's {model_um:.3g}"
+    patches = stages.cut_patches(replace(field, pixels=pixels), manifest["patch"], manifest["size"])
+    result = replace(given, pixels=None, previews={"picture": _small_picture(field)}, details={"mismatch": mismatch})
+    return result.with_objects(patches)
 
 
-def vote(given: Cut, recipe: Recipe) -> Votes:
-    usable = replace(given, blank=given.blank | bool(given.mismatch))
-    evidence = load_classifier(recipe.models["model"]).read(usable, recipe.settings.all_patches)
-    outcome = replace(given.outcome, objects=len(given.boxes))
-    if len(evidence.focus):
-        outcome = replace(outcome, focus=float(np.median(evidence.focus)))
-    kept = {name: getattr(given, name) for name in ("mismatch", "boxes", "blank", "picture")}
-    return Votes(**vars(evidence), outcome=outcome, **kept)
+def vote(given: FieldResult, recipe: Recipe[IdentifySettings]) -> FieldResult:
+    """The patches with their votes. None is read of a picture that the model cannot take."""
+    from phenostream.stages.classification.classifier import load_classifier
+    from phenostream.stages.classification.verdict import Evidence
+    from phenostream.stages.classification.votes import evidence_of, with_votes
+
+    model = recipe.models["model"]
+    if given.details["mismatch"]:
+        spec = load_classifier(model).spec
+        patches = with_votes(given.objects.without_columns("pixels"), Evidence.none(len(spec.classes)), spec)
+    else:
+        patches = stages.vote(given.objects, model, recipe.settings.all_patches)
+    focus = evidence_of(patches).focus
+    outcome = replace(given.outcome, focus=float(np.median(focus)) if len(focus) else None)
+    return replace(given, objects=patches, outcome=outcome)
+
+
+def _small_picture(field: Field) -> np.ndarray:
+    """A JPEG's bytes."""
+    step = 1 + max(field.pixels.shape) // _PICTURE_SIDE
+    shown = field.pixels[:, ::step, ::step]
+    levels = measure_levels(shown[:, ::2, ::2], field.is_colour)
+    return as_array(overlays.jpeg(overlays.picture(shown, levels, field.is_colour, 1)))
+
+
+ROUTE = (Step("tiling", cut), Step("classification", vote, models=("model",)))

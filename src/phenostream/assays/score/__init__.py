@@ -1,32 +1,96 @@
 """The `score` assay: how abnormal each cell is, and each sample against normal cells."""
 
-from phenostream.assays import Assay, Recipe, Step, on_demand
-from phenostream.assays.score import route
-from phenostream.data.errors import InputError
-from phenostream.data.field import Field
-from phenostream.files.sheets import samples
-from phenostream.stages.anomaly.model import CellModelSpec
-from phenostream.stages.detection.spec import DetectorSpec
+from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-def check(recipe: Recipe, sheet: samples.Sheet) -> None:
-    recipe.expect_roles("model", "detector")
-    if "detector" in recipe.models:
-        DetectorSpec.of(recipe.models["detector"])
-    if "model" in recipe.models and CellModelSpec.of(recipe.models["model"]).task != "gan" and recipe.settings.refine:
-        raise InputError("--refine needs a model from `train gan`")
+from annotated_types import Interval
 
-
-ASSAY = Assay(
-    name="score",
-    settings=route.Settings,
-    route=(
-        Step("tiling", route.admit, Field.from_bytes),
-        Step("detection", route.crop, route.Crops.from_bytes),
-        Step("anomaly", route.score, route.Scores.from_bytes),
-    ),
-    check=check,
-    summarise=on_demand("score.summary"),
-    read_sheet=samples.read_design,
-    plan=route.plan,
+from phenostream.assays import (
+    Assay,
+    Message,
+    ModelOption,
+    Option,
+    Recipe,
+    Run,
+    Settings,
+    Step,
 )
+from phenostream.assays.assay import counted
+from phenostream.assays.common_options import MODEL_HELP, SAMPLES, Nuclei
+
+if TYPE_CHECKING:
+    from phenostream.data.results import Part, Results
+    from phenostream.data.schemas import Schema
+    from phenostream.files.discovery import Inventory
+    from phenostream.files.sheets.samples import Sheet
+    from phenostream.report.page import Page
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreSettings(Settings):
+    nuclei: Nuclei = None
+    refine: Annotated[
+        int,
+        Interval(ge=0, le=2000),
+        Option("Optimise each cell's code in a GAN. It needs torch.", "STEPS", "from 0 to 2000 steps"),
+    ] = 0
+
+
+class Score(Assay[ScoreSettings, "Sheet"]):
+    """Score how abnormal each cell is, and compare samples with normal cells."""
+
+    name = "score"
+    settings = ScoreSettings
+    models = (
+        ModelOption("model", MODEL_HELP, required=True),
+        ModelOption("detector", "What finds the cells. Without it, each image is one."),
+    )
+    sheet = SAMPLES
+    analysis_models = ("model",)
+
+    def read_sheet(self, path: Path | None) -> Sheet:
+        from phenostream.files.sheets.samples import read_design
+
+        return read_design(path)
+
+    def check(self, recipe: Recipe[ScoreSettings], sheet: Sheet) -> None:
+        from phenostream.assays.score.plan import check
+
+        return check(recipe)
+
+    def plan(self, found: Inventory, recipe: Recipe[ScoreSettings], sheet: Sheet, is_whole: bool) -> Inventory:
+        from phenostream.assays.score.plan import plan
+
+        return plan(found, recipe, sheet, is_whole)
+
+    def route(self) -> tuple[Step[ScoreSettings], ...]:
+        from phenostream.assays.score.route import ROUTE
+
+        return ROUTE
+
+    def tables(self) -> tuple[Schema, ...]:
+        from phenostream.assays.score.tables import TABLES
+
+        return TABLES
+
+    def analyse(self, run: Run[ScoreSettings, Sheet]) -> Iterator[Part]:
+        from phenostream.assays.score.analysis import analyse
+
+        return analyse(run)
+
+    def page(self, results: Results) -> Page:
+        from phenostream.assays.score.page import score_page
+
+        return score_page(results)
+
+    def describe(self, results: Results) -> Iterator[Message]:
+        summary = results.run["summary"]
+        cells = f"{counted(summary['cells'], 'cell')} in {counted(summary['samples'], 'sample')}"
+        yield Message(f"{cells}; {counted(summary['outliers'], 'outlier')}")
+        for row in results.comparisons.nlargest(10, "effect").itertuples():
+            findings = f"{row.outlier_fraction:.0%} outliers, effect {row.effect:.2f}, p {row.p_value:.1g}"
+            yield Message(f"  {row.sample or row.condition}: {findings}")

@@ -4,21 +4,22 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from phenostream.assays.runs import Load
+from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.controls import unlike_in_density, unlike_in_phenotype
 from phenostream.assays.screen.measures import DENSITY, DNA, rescaled
-from phenostream.assays.screen.plate import Load, Plate
+from phenostream.assays.screen.plate import Plate
 from phenostream.assays.screen.population import Populations
-from phenostream.assays.screen.reference import Fit, Reference
-from phenostream.assays.screen.route import Measured
-from phenostream.assays.screen.settings import Settings
-from phenostream.stages.novelty import fit_scorer
+from phenostream.assays.screen.profiles import profile_names, profiles
+from phenostream.assays.screen.reference import Reference
+from phenostream.data.field_result import FieldResult
 from phenostream.stats.proportions import wilson
 from phenostream.stats.replicates import Null
 
 
 @dataclass(frozen=True)
-class Basis:
+class ScoringBasis:
     populations: Populations
     reference: Reference | None = None
     source: str = "none"
@@ -41,24 +42,25 @@ class Basis:
     def note(self) -> str:
         return "; ".join(self.notes)
 
-    def profiles(self, well: str, measured: Measured) -> np.ndarray:
+    def profiles(self, well: str, result: FieldResult) -> np.ndarray:
         """A field's (cell, feature) as they are scored: with the well's position and DNA staining evened out."""
-        nuclei = measured.outcome.nuclei
+        nuclei = result.outcome.nuclei
         gains = self.populations.gains(well, nuclei, self.usual_stain)
         gains[nuclei] = gains.get(nuclei, 1.0) * self.stain_scale
-        return rescaled(measured.profiles, measured.profile_names, gains)
+        return rescaled(profiles(result.objects), profile_names(result.objects), gains)
 
-    def refused(self, reason: str) -> "Basis":
+    def refused(self, reason: str) -> "ScoringBasis":
         return replace(self, reference=None, source="none", controls={}, notes=(f"not scored: {reason}", *self.notes))
 
 
-def choose_basis(plate: Plate, load: Load, settings: Settings, saved: Reference | None, fit: Fit = fit_scorer) -> Basis:
+def choose_basis(plate: Plate, load: Load, settings: ScreenSettings, saved: Reference | None) -> ScoringBasis:
+    """The saved reference if the plate's controls bear it out, and otherwise a fit on those controls."""
     basis = _with_trusted_controls(plate, load)
     if not any(map(plate.cells, plate.wells)):
-        return Basis(basis.populations).refused("no cells were found")
+        return ScoringBasis(basis.populations).refused("no cells were found")
     if basis.wrong_share >= 0.5:
         # There is no telling which of them are the wrong ones.
-        return Basis(basis.populations).refused("its negative controls disagree, and no majority is alike")
+        return ScoringBasis(basis.populations).refused("its negative controls disagree, and no majority is alike")
     if saved:
         basis = _against_saved(basis, plate, saved)
         if basis.reference:
@@ -75,21 +77,20 @@ def choose_basis(plate: Plate, load: Load, settings: Settings, saved: Reference 
         settings,
         _cells_per_field(plate, controls),
         basis.populations.nulls(list(controls)),
-        fit,
     )
     return replace(basis, reference=own, source="controls")
 
 
-def _with_trusted_controls(plate: Plate, load: Load) -> Basis:
+def _with_trusted_controls(plate: Plate, load: Load) -> ScoringBasis:
     populations, wells = Populations.of(plate), plate.usable_controls
     scorable = [record for well in (*wells, *plate.wells) for record in plate.scorable(well)]
-    names = load(scorable[0].key).profile_names if scorable else ()
+    names = profile_names(load(scorable[0].key).objects) if scorable else ()
     stain = float(populations.levels.loc[wells, DNA].median()) if wells and DNA in populations.levels else None
-    basis = Basis(populations, names=names, usual_stain=stain)
+    basis = ScoringBasis(populations, names=names, usual_stain=stain)
     controls = {}
     for well in wells:
         fields = (load(record.key) for record in plate.scorable(well))
-        cells = np.concatenate([basis.profiles(well, measured)[measured.usable] for measured in fields])
+        cells = np.concatenate([basis.profiles(well, result)[result.objects.is_usable] for result in fields])
         controls[well] = normal.thin(cells, len(wells))
 
     left_out = {
@@ -118,10 +119,10 @@ def _cells_per_field(plate: Plate, controls: dict[str, np.ndarray]) -> float:
     return float(np.median([plate.cells(well) / plate.fields_seen(well) for well in controls]))
 
 
-def _against_saved(basis: Basis, plate: Plate, saved: Reference) -> Basis:
+def _against_saved(basis: ScoringBasis, plate: Plate, saved: Reference) -> ScoringBasis:
     """With the saved reference as it applies to this plate, or without it and with a note of why it does not."""
 
-    def noting(*notes: str) -> Basis:
+    def noting(*notes: str) -> ScoringBasis:
         return replace(basis, notes=(*basis.notes, *notes))
 
     if basis.names != saved.scorer.names:
@@ -154,7 +155,7 @@ def _against_saved(basis: Basis, plate: Plate, saved: Reference) -> Basis:
     return replace(basis, reference=applied, source="reference", stain_scale=scale)
 
 
-def _population_nulls(basis: Basis, saved: Reference) -> dict[str, Null]:
+def _population_nulls(basis: ScoringBasis, saved: Reference) -> dict[str, Null]:
     """One or two controls may be wrong, so the reference and the bulk of the plate can outvote them."""
     wells, levels = list(basis.controls), basis.populations.levels
     if len(wells) >= normal.FEWEST_WELLS:

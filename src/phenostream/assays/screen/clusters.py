@@ -6,12 +6,12 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
+from phenostream.assays.screen.tables import CLUSTERS
 from phenostream.data.records import Record
 from phenostream.stages.novelty import Scorer
 from phenostream.stages.novelty.clusters import find_clusters
 from phenostream.stats.distances import evenly
 
-COLUMNS = ["cluster", "cells", "in_controls", "top_wells", "features"]
 _DESCRIBED_BY = 10_000
 """Cells of a cluster, from which its features are taken."""
 
@@ -45,9 +45,10 @@ class Outliers:
             self._scratch.write(shifts.astype(np.float16).tobytes())
 
     def cluster(self, shown: int) -> Clusters:
+        """`shown` is how many typical cells to name for each cluster."""
         if not self._records:
             cells = pd.DataFrame({"field": pd.Series(dtype=str), "object": 0, "cluster": 0, "likeness": 0.0})
-            return Clusters(pd.DataFrame(columns=COLUMNS), cells, {})
+            return Clusters(pd.DataFrame(columns=list(CLUSTERS.columns)), cells, {})
         self._scratch.flush()
         rows = np.concatenate(self._rows)
         fields = np.repeat(np.arange(len(self._rows)), [len(each) for each in self._rows])
@@ -73,7 +74,7 @@ class Outliers:
             typical[number] = [(self._records[fields[cell]], int(rows[cell])) for cell in most_alike]
         names = pd.Series([record.source.field for record in self._records]).take(fields).reset_index(drop=True)
         cells = pd.DataFrame({"field": names, "object": rows + 1, "cluster": numbers, "likeness": likeness})
-        return Clusters(pd.DataFrame(described, columns=COLUMNS), cells, typical)
+        return Clusters(pd.DataFrame(described, columns=list(CLUSTERS.columns)), cells, typical)
 
 
 def distinguishing(deviations: dict[str, float], count: int = 4) -> str:

@@ -12,7 +12,8 @@ from phenostream.data.errors import InputError
 from phenostream.files.annotations.folders import GROUPS_FILE
 from phenostream.files.discovery import discover
 from phenostream.files.fields import read_field
-from phenostream.files.results import read_results, write_table
+from phenostream.files.results import read_results
+from phenostream.files.tables import write_csv
 from phenostream.stages.tiling.crops import cut_crops
 from phenostream.stats.distances import evenly
 
@@ -62,7 +63,8 @@ def export_cells(folder: Path, images: Path, out: Path, most: int) -> dict[str, 
                 (out / cell.label).mkdir(parents=True, exist_ok=True)
                 tifffile.imwrite(out / cell.label / file, crop, photometric="minisblack", metadata=facts)
                 listed.append((file, f"{cell.Metadata_Plate} {cell.Metadata_Well}", name, cell.object))
-        write_table(out / GROUPS_FILE, pd.DataFrame(listed, columns=["file", "group", "field", "object"]))
+        texts = ["file", "group", "field"]
+        write_csv(out / GROUPS_FILE, pd.DataFrame(listed, columns=[*texts, "object"]), texts)
     except OSError as error:
         raise InputError(f"cannot write to {out}: {error.strerror or error}") from error
     return dict(sorted(Counter(cells["label"]).items()))

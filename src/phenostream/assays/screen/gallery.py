@@ -1,16 +1,19 @@
 """Which fields and cells the report shows."""
 
-from collections.abc import Iterator
+import base64
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from phenostream.assays.screen.plate import Load
+from phenostream.assays.runs import Load
+from phenostream.assays.screen import pictures
+from phenostream.assays.screen.pictures import Display
 from phenostream.data.records import Record
-from phenostream.report import pictures
+from phenostream.data.results import Preview, Results
 
 CLUSTER_CELLS_SHOWN = 12
 CELLS_SHOWN = 8
@@ -30,6 +33,7 @@ class Pick:
 
 
 def pick_cells(scored: list[tuple[Record, np.ndarray]], cutoff: float) -> Pick | None:
+    """From each of a well's fields with its cells' scores."""
     if not scored:
         return None
     record, scores = max(scored, key=lambda each: (each[0].is_scorable, each[0].qc == "pass", len(each[1])))
@@ -51,57 +55,74 @@ def pick_cells(scored: list[tuple[Record, np.ndarray]], cutoff: float) -> Pick |
 
 class Gallery:
     def __init__(self, picks: dict[tuple[str, str], Pick], load: Load) -> None:
+        """`picks` is by plate and well."""
         self._picks = picks
         self._load = lru_cache(maxsize=2 * CELLS_SHOWN)(load)
 
-    def draw(
-        self, wells: pd.DataFrame, clusters: dict[int, list[tuple[Record, int]]]
-    ) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Named `well-<row of wells>`, `controls-<plate>` and `cluster-<number>`. A plate has one brightness scale."""
-        looks = {}
+    def previews(self, wells: pd.DataFrame, clusters: dict[int, list[tuple[Record, int]]]) -> Iterator[Preview]:
+        """In the groups `well-<row of wells>`, `controls-<plate>` and `cluster-<number>`; titled `field` or `cells`."""
         has_pick = [place in self._picks for place in zip(wells["Metadata_Plate"], wells["Metadata_Well"], strict=True)]
         pictured = wells[has_pick]
         shown = pictured.sort_values("rank", kind="stable").head(MOST_WELLS)
         side = int(np.clip(768 * (96 / max(len(shown), 1)) ** 0.4, 256, 768))
+        displays = {}
         for plate, on_plate in shown.groupby("Metadata_Plate", sort=False):
             everyone = pictured[pictured["Metadata_Plate"] == plate]
             controls = everyone[(everyone["control"] == "negative") & ~everyone["left_out"] & (everyone["cells"] > 0)]
             usual = self._spread(plate, controls if len(controls) else everyone.sort_values("effect").head(CELLS_SHOWN))
-            model = max(usual, key=lambda pick: pick.record.outcome.objects).record.outcome
-            alike = [self._load(p.record.key) for p in usual if p.record.outcome.channels == model.channels]
-            looks[plate] = look = pictures.Look.of(
-                model.channels, model.nuclei, [each.preview_tops for each in alike], model.nucleus_diameter
-            )
-            draw = lru_cache(maxsize=CELLS_SHOWN)(lambda key, look=look: self._colour(key, look))
+            display = displays[plate] = self._display(usual)
+            draw = lru_cache(maxsize=CELLS_SHOWN)(partial(self._colour, display))
             typical = [pick.typical for pick in usual if pick.typical] if len(controls) else []
-            yield f"controls-{plate}", {"legend": look.legend, **self._strip(typical, draw, look)}
+            yield self._strip(f"controls-{plate}", typical, draw, display, legend=display.legend)
             for index, well in on_plate["Metadata_Well"].items():
                 pick = self._picks[plate, well]
-                field = pictures.outlined(draw(pick.record.key), self._load(pick.record.key).mask, pick.kinds, side)
-                yield (
-                    f"well-{index}",
-                    {"file": pick.record.source.file, "field": field, **self._strip(pick.strangest, draw, look)},
-                )
-
+                key = pick.record.key
+                field = pictures.outlined(draw(key), self._load(key).objects.labels, pick.kinds, side)
+                yield Preview(f"well-{index}", field, "field", details={"file": pick.record.source.file})
+                yield self._strip(f"well-{index}", pick.strangest, draw, display)
         for number, cells in clusters.items():
             crops = []
             for record, row in cells:
-                look = looks.get(record.source.plate, look)
-                box, width = self._load(record.key).boxes[row], record.outcome.width or 1
-                crops.append(pictures.crop(self._colour(record.key, look), box, width, look))
-            yield f"cluster-{number}", {"cells": pictures.strip(crops), "count": len(crops)}
+                display = displays.get(record.source.plate, display)
+                crops.append(self._crop(self._colour(display, record.key), record.key, row, display))
+            yield Preview(f"cluster-{number}", pictures.strip(crops), "cells", details={"count": len(crops)})
 
     def _spread(self, plate: str, wells: pd.DataFrame) -> list[Pick]:
         chosen = np.linspace(0, len(wells) - 1, min(len(wells), CELLS_SHOWN)).astype(int)
         return [self._picks[plate, well] for well in wells["Metadata_Well"].iloc[chosen]]
 
-    def _colour(self, key: str, look: pictures.Look) -> np.ndarray:
-        measured = self._load(key)
-        return pictures.colour(measured.preview, measured.preview_tops, measured.outcome.channels, look)
+    def _display(self, usual: list[Pick]) -> Display:
+        fullest = max(usual, key=lambda pick: pick.record.outcome.objects).record.outcome
+        alike = [pick.record for pick in usual if pick.record.outcome.channels == fullest.channels]
+        tops = [self._load(record.key).previews["tops"] for record in alike]
+        return Display.of(fullest.channels, fullest.nuclei, tops, fullest.nucleus_diameter)
 
-    def _strip(self, cells: list[tuple[str, int, float]], draw: Any, look: pictures.Look) -> dict[str, Any]:
-        crops = [
-            pictures.crop(draw(key), self._load(key).boxes[row], self._load(key).outcome.width or 1, look)
-            for key, row, _ in cells
-        ]
-        return {"cells": pictures.strip(crops), "scores": [round(score, 1) for *_, score in cells]}
+    def _colour(self, display: Display, key: str) -> np.ndarray:
+        result = self._load(key)
+        return pictures.colour(result.previews["thumbnails"], result.previews["tops"], result.outcome.channels, display)
+
+    def _crop(self, picture: np.ndarray, key: str, row: int, display: Display) -> np.ndarray:
+        cells = self._load(key).objects
+        return pictures.crop(picture, cells.boxes[row], cells.shape[1], display)
+
+    def _strip(
+        self,
+        group: str,
+        cells: list[tuple[str, int, float]],
+        draw: Callable[[str], np.ndarray],
+        display: Display,
+        **details: object,
+    ) -> Preview:
+        crops = [self._crop(draw(key), key, row, display) for key, row, _ in cells]
+        scores = [round(score, 1) for *_, score in cells]
+        return Preview(group, pictures.strip(crops), "cells", details={**details, "scores": scores})
+
+
+def stored_pictures(results: Results) -> Iterator[tuple[str, object]]:
+    """Each group of `Gallery.previews` as the page's script takes it: the details, and each picture as a data URL."""
+    for group, previews in groupby(results.previews_of(), lambda preview: preview.group):
+        shown: dict[str, object] = {}
+        for preview in previews:
+            url = f"data:image/jpeg;base64,{base64.b64encode(preview.image).decode()}" if preview.image else None
+            shown |= {**preview.details, preview.title: url}
+        yield group, shown

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from phenostream.stages.detection import Cells
-from phenostream.stages.tiling import TiledField
+from phenostream.data.field import Field
+from phenostream.data.objects import Objects
 from phenostream.stats.replicates import robust_deviation
 
 AREA = "nuclear_area"
@@ -47,21 +47,22 @@ def in_words(measure: str) -> str:
     return measure.replace("_", " ")
 
 
-def describe_population(field: TiledField, cells: Cells, usable: np.ndarray) -> dict[str, list[float]]:
+def describe_population(field: Field, cells: Objects, usable: np.ndarray) -> dict[str, list[float]]:
     """For each measure, its level in the `usable` cells, and its sampling variance times their number."""
+    survey = field.surveyed
     if not usable.any():
         return {}
 
     def feature(name: str) -> np.ndarray:
-        return np.fmax(cells.features[usable, cells.feature_names.index(name)], 0)
+        return np.fmax(cells[name][usable], 0)
 
     length, width = (feature(f"Nuclei_AreaShape_{axis}AxisLength") + 1e-3 for axis in ("Major", "Minor"))
     values = {AREA: feature("Nuclei_AreaShape_Area"), ELONGATION: length / width}
-    for index, channel in enumerate(field.channels):
+    for index, channel in enumerate(field.channel_names):
         # The noise keeps the logarithm of a dark channel steady.
-        nucleus = feature(f"Nuclei_Intensity_MeanIntensity_{channel}") + field.noise[index]
-        ring = feature(f"Cytoplasm_Intensity_MeanIntensity_{channel}") + field.noise[index]
-        if index == field.nuclei:
+        nucleus = feature(f"Nuclei_Intensity_MeanIntensity_{channel}") + survey.noise[index]
+        ring = feature(f"Cytoplasm_Intensity_MeanIntensity_{channel}") + survey.noise[index]
+        if index == survey.nuclei:
             values[DNA] = nucleus
         else:
             values[BRIGHTNESS + channel] = (nucleus + ring) / 2

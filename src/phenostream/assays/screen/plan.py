@@ -6,35 +6,30 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from phenostream.assays import Recipe
-from phenostream.assays.screen.extras import check_channels
+from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
-from phenostream.assays.screen.route import flat_field
-from phenostream.assays.screen.settings import Settings
+from phenostream.assays.screen.route import check_channels, flat_field
 from phenostream.data.channels import nuclei_channel
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.data.sources import FieldSource
 from phenostream.files.discovery import Inventory
 from phenostream.files.fields import read_field
-from phenostream.files.sheets.platemap import Well, read_platemap
+from phenostream.files.sheets.platemap import PlateMap
 from phenostream.files.sheets.plates import check_no_well_is_lost, lay_out, match_plates
 from phenostream.stages.anomaly.model import CellModelSpec
 from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.stages.detection.spec import DetectorSpec
-from phenostream.stages.novelty import IN_PROCESS
-from phenostream.stages.tiling.stage import check_flat_field
+from phenostream.stages.tiling.survey import check_flat_field
 
+_WELLS_OF_ARRAYS = (
+    "cannot tell the arrays' wells; give a dict such as {'A01': array}, or a DataFrame with a row and a `well` for each"
+)
 _PATTERN_HINT = r"give --pattern, such as '(?P<well>[A-P]\d+)_s(?P<site>\d+)_(?P<channel>\w+)'"
 
 
-def read_sheet(path: Path | None) -> list[Well]:
-    if path is None:
-        raise InputError("a screen needs a plate map")
-    return read_platemap(path)
-
-
-def check(recipe: Recipe, platemap: list[Well]) -> None:
-    recipe.expect_roles(None, "reference", "flat_field", "detector", "features", "classifier")
+def check(recipe: Recipe[ScreenSettings], platemap: PlateMap) -> None:
+    """That each model is of the right kind, and that the map has enough controls if there is no reference."""
     if "features" in recipe.models and CellModelSpec.of(recipe.models["features"]).task == "gan":
         raise InputError("--features takes a model from `train autoencoder` or `train novelty`")
     if "classifier" in recipe.models and not ClassifierSpec.of(recipe.models["classifier"]).crop:
@@ -43,24 +38,24 @@ def check(recipe: Recipe, platemap: list[Well]) -> None:
         spec = DetectorSpec.of(own)
         if not (spec.masks and spec.finds_its_scale and len(spec.channels) == 1):
             raise InputError("--detector must be a model of one class and one channel, trained with masks")
-    if not saved_reference(recipe, IN_PROCESS) and "reference" not in recipe.on_server:
+    if not saved_reference(recipe) and "reference" not in recipe.on_server:
         _check_controls(platemap)
 
 
-def plan(
-    inventory: Inventory, recipe: Recipe, platemap: list[Well], whole: bool
-) -> tuple[list[FieldSource], dict[str, str]]:
-    fields, unused = _place_fields(inventory, platemap, whole)
-    if whole:
-        if "reference" not in {*recipe.models, *recipe.on_server}:
+def plan(inventory: Inventory, recipe: Recipe[ScreenSettings], platemap: PlateMap, is_whole: bool) -> Inventory:
+    """The fields that have a well, under the map's names for their plates."""
+    fields, unused = _place_fields(inventory, platemap, is_whole)
+    if is_whole:
+        if "reference" not in recipe.roles:
             _check_controls(platemap, fields)
         for sample in _sample_fields(inventory, fields, recipe):
             if (flat := flat_field(recipe)) is not None:
                 check_flat_field(flat, sample.pixels)
-    return fields, unused
+    return replace(inventory, fields=fields, unused=unused)
 
 
-def place(source: FieldSource, platemap: list[Well]) -> str:
+def place(source: FieldSource, platemap: PlateMap) -> str:
+    """The map's plate to which a field that reaches a server on its own belongs."""
     if not source.well:
         raise InputError(f"cannot tell the well from the name {source.file}; give it with the field")
     listed = {well.plate for well in platemap} - {""}
@@ -73,20 +68,22 @@ def place(source: FieldSource, platemap: list[Well]) -> str:
     )
 
 
-def _place_fields(inventory: Inventory, platemap: list[Well], whole: bool) -> tuple[list[FieldSource], dict[str, str]]:
+def _place_fields(inventory: Inventory, platemap: PlateMap, is_whole: bool) -> tuple[list[FieldSource], dict[str, str]]:
     """The fields that have a well, under the map's plate names, and the files that are not used."""
     placed = [field for field in inventory.fields if field.well]
     if not placed:
         first = inventory.fields[0]
+        if not first.problem and not isinstance(inventory.root, Path):
+            raise InputError(_WELLS_OF_ARRAYS)
         raise InputError(first.problem or f"cannot tell the well from a name like {first.file}; {_PATTERN_HINT}")
     names = match_plates({field.plate: inventory.aliases[field.plate] for field in placed}, platemap)
-    if whole:
+    if is_whole:
         check_no_well_is_lost(inventory.fields, names, platemap)
     lost = {part.file: "its name gives no well" for f in inventory.fields if not f.well for part in f.parts}
     return [replace(field, plate=names[field.plate]) for field in placed], inventory.unused | lost
 
 
-def _check_controls(platemap: list[Well], fields: list[FieldSource] | None = None) -> None:
+def _check_controls(platemap: PlateMap, fields: list[FieldSource] | None = None) -> None:
     """Without `fields`, only that the map marks enough of them."""
     if not any(well.control == "negative" for well in platemap):
         raise InputError("the plate map marks no negative controls; add a `control` column that says `negative`")
@@ -101,7 +98,7 @@ def _check_controls(platemap: list[Well], fields: list[FieldSource] | None = Non
             )
 
 
-def _sample_fields(inventory: Inventory, fields: list[FieldSource], recipe: Recipe) -> list[Field]:
+def _sample_fields(inventory: Inventory, fields: list[FieldSource], recipe: Recipe[ScreenSettings]) -> list[Field]:
     """Read a field of each plate, so that a wrong `--nuclei` or model, or a missing `--axes`, stops the run at once."""
     samples: list[Field] = []
     for _, group in groupby(sorted(fields, key=lambda field: field.plate), lambda field: field.plate):
@@ -122,7 +119,7 @@ def _sample_fields(inventory: Inventory, fields: list[FieldSource], recipe: Reci
     return samples
 
 
-def _first_readable(inventory: Inventory, fields: list[FieldSource], settings: Settings) -> Field | None:
+def _first_readable(inventory: Inventory, fields: list[FieldSource], settings: ScreenSettings) -> Field | None:
     """Of the first few, the one with the most channels: a blank colour picture reads as one grey channel."""
     readable = []
     for field in islice((field for field in fields if not field.problem), 8):

@@ -1,20 +1,15 @@
 """A plate: its map, and its fields after quality control."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from phenostream.assays.screen.position import Layout
 from phenostream.assays.screen.qc import check_plate
 from phenostream.assays.screen.reference import FEWEST_CELLS_IN_A_WELL
-from phenostream.assays.screen.route import Measured
 from phenostream.data.records import Record
 from phenostream.files.sheets.platemap import Well
 from phenostream.files.sheets.plates import lay_out
-
-Load = Callable[[str], Measured]
-"""From a record's key to its measurements."""
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,20 @@
 import numpy as np
 import pandas as pd
 
+from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen import reference as normal
-from phenostream.assays.screen.basis import Basis
+from phenostream.assays.screen.basis import ScoringBasis
 from phenostream.assays.screen.measures import DNA, rescaled
 from phenostream.assays.screen.population import Populations
-from phenostream.assays.screen.reference import Fit, Reference
+from phenostream.assays.screen.reference import Reference
 from phenostream.assays.screen.scoring import ScoredPlate
-from phenostream.assays.screen.settings import Settings
 
 
 class ControlPool:
     def __init__(self, wells: int) -> None:
         """`wells` is how many controls there will be, at most."""
         self._wells = wells
-        self._first: Basis | None = None
+        self._first: ScoringBasis | None = None
         self._controls: dict[str, np.ndarray] = {}
         self._levels: list[pd.DataFrame] = []
         self._samples: list[pd.DataFrame] = []
@@ -40,7 +40,8 @@ class ControlPool:
         self._samples.append(basis.populations.samples.loc[wells])
         self._densities.append(basis.reference.cells_per_field)
 
-    def reference(self, settings: Settings, fit: Fit) -> Reference | None:
+    def reference(self, settings: ScreenSettings) -> Reference | None:
+        """None if there were too few controls."""
         first = self._first
         if first and len(self._densities) == 1 and first.source == "controls":
             return first.reference
@@ -50,4 +51,4 @@ class ControlPool:
         levels, samples = (pd.concat(tables).set_axis(wells) for tables in (self._levels, self._samples))
         population = Populations(levels, samples, first.populations.variances, {}).nulls(wells)
         density = float(np.median(self._densities))
-        return normal.fit_reference(first.names, self._controls, settings, density, population, fit)
+        return normal.fit_reference(first.names, self._controls, settings, density, population)

@@ -1,16 +1,16 @@
 """What is normal: a scorer fitted on negative controls, calibrated on control wells that it did not see."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
 from phenostream.assays import Recipe
+from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen.route import detector_name
-from phenostream.assays.screen.settings import Settings
 from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
-from phenostream.stages.novelty import Novelty, Scorer, fit_scorer
+from phenostream.stages.novelty import Scorer, fit_scorer
 from phenostream.stats.effects import harrell_davis_weights
 from phenostream.stats.replicates import Null
 
@@ -22,8 +22,6 @@ MOST_CELLS = 50_000
 FOLDS = 8
 TASK = "screen-reference"
 _ARRAYS = "scorer.safetensors"
-
-Fit = Callable[[str, Sequence[str], np.ndarray, float], Scorer]
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,12 @@ class Reference:
     """For each control well, a fit without it. Not saved."""
 
     def effect(self, scores: np.ndarray) -> float:
+        """The cells' mean log2 score above the controls'."""
         return float(np.log2(scores.astype(np.float64)).mean()) - self.null.mean
 
 
 def enough(controls: dict[str, np.ndarray]) -> bool:
+    """Whether these wells' cells will do for a fit."""
     return len(controls) >= FEWEST_WELLS and sum(map(len, controls.values())) >= FEWEST_CELLS
 
 
@@ -54,6 +54,7 @@ def thin(cells: np.ndarray, wells: int) -> np.ndarray:
 
 
 def fit_null(scores: list[np.ndarray]) -> Null:
+    """Of a well's mean log2 score, from an array of scores for each control well."""
     logs = [np.log2(each.astype(np.float64)) for each in scores]
     cells = np.array([len(each) for each in logs])
     within = float(np.average([each.var(ddof=1) for each in logs], weights=cells))
@@ -85,15 +86,14 @@ def calibrate(scores: list[np.ndarray], outliers: float) -> tuple[float, Null]:
 def fit_reference(
     names: Sequence[str],
     controls: dict[str, np.ndarray],
-    settings: Settings,
+    settings: ScreenSettings,
     cells_per_field: float,
     population: dict[str, Null],
-    fit: Fit = fit_scorer,
 ) -> Reference:
     """`controls` maps each well to its (cell, feature) array, and must be `enough`."""
 
     def fit_cells(names: Sequence[str], cells: np.ndarray) -> Scorer:
-        return fit(settings.scorer, names, cells, settings.control_outliers)
+        return fit_scorer(settings.scorer, names, cells, settings.control_outliers)
 
     held_out, scores = cross_fit(names, controls, fit_cells, FOLDS)
     cutoff, null = calibrate(list(scores.values()), settings.control_outliers)
@@ -102,6 +102,7 @@ def fit_reference(
 
 
 def reference_model(reference: Reference, detector: str) -> Model:
+    """As it is saved. `detector` names what found the nuclei."""
     manifest = {
         "format_version": FORMAT_VERSION,
         "task": TASK,
@@ -117,6 +118,7 @@ def reference_model(reference: Reference, detector: str) -> Model:
 
 
 def parse_reference(model: Model) -> Reference:
+    """What `reference_model` saved."""
     model.expect(TASK, FORMAT_VERSION)
     manifest = model.manifest
     try:
@@ -132,11 +134,12 @@ def parse_reference(model: Model) -> Reference:
         raise InputError(f"the reference is damaged ({error})") from error
 
 
-def saved_reference(recipe: Recipe, novelty: Novelty) -> Reference | None:
+def saved_reference(recipe: Recipe[ScreenSettings]) -> Reference | None:
+    """The run's `--reference`, if it has one. Raises `InputError` if that was made with another detector."""
     if "reference" not in recipe.models:
         return None
     reference = parse_reference(recipe.models["reference"])
     made_with = recipe.models["reference"].manifest.get("detector")
     if made_with != detector_name(recipe) and "detector" not in recipe.on_server:
         raise InputError(f"the reference's nuclei were found by {made_with}; give the same --detector")
-    return replace(reference, scorer=novelty.adopt(reference.scorer))
+    return reference

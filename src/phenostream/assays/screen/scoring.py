@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phenostream.assays.runs import Load
 from phenostream.assays.screen import reference as normal
-from phenostream.assays.screen.basis import Basis
+from phenostream.assays.screen.basis import ScoringBasis
 from phenostream.assays.screen.hits import has_many_outliers
 from phenostream.assays.screen.measures import DENSITY, is_large, least_shift
-from phenostream.assays.screen.plate import FEWEST_CELLS_IN_A_WELL, Load, Plate
+from phenostream.assays.screen.plate import FEWEST_CELLS_IN_A_WELL, Plate
 from phenostream.assays.screen.reference import Reference
 from phenostream.data.records import Record
 from phenostream.stats.proportions import wilson
@@ -24,7 +25,7 @@ WIDEST_CONTROLS = 0.35
 @dataclass(frozen=True)
 class ScoredPlate:
     plate: Plate
-    basis: Basis
+    basis: ScoringBasis
     by_field: dict[str, np.ndarray]
     """By the name of each field that was scored: a score for each object, or NaN for one that is not usable."""
     trend: Trend | None = None
@@ -45,7 +46,8 @@ class ScoredPlate:
         return {measure: levels[measure] - null.mean for measure, null in nulls.items() if measure in levels}
 
 
-def score_plate(plate: Plate, basis: Basis, load: Load) -> ScoredPlate:
+def score_plate(plate: Plate, basis: ScoringBasis, load: Load) -> ScoredPlate:
+    """A control's cells are scored by a fit that did not see them. If the controls prove doubtful, none is scored."""
     reference = basis.reference
     if not reference:
         return ScoredPlate(plate, basis, {})
@@ -53,10 +55,11 @@ def score_plate(plate: Plate, basis: Basis, load: Load) -> ScoredPlate:
     for well in plate.wells:
         scorer = reference.held_out.get(well, reference.scorer)
         for record in plate.scorable(well):
-            measured = load(record.key)
-            scores = by_field[record.source.field] = np.full(len(measured.boxes), np.nan, np.float32)
-            if measured.usable.any():
-                scores[measured.usable] = scorer.score(basis.profiles(well, measured)[measured.usable])
+            result = load(record.key)
+            usable = result.objects.is_usable
+            scores = by_field[record.source.field] = np.full(len(usable), np.nan, np.float32)
+            if usable.any():
+                scores[usable] = scorer.score(basis.profiles(well, result)[usable])
     scored = _without_trend(ScoredPlate(plate, basis, by_field), reference)
     doubt = _doubt(scored, reference)
     return ScoredPlate(plate, basis.refused(doubt), {}) if doubt else scored

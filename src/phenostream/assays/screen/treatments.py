@@ -7,9 +7,8 @@ import pandas as pd
 
 from phenostream.assays.screen.hits import CONDITION, FOLD, OUTLIERS
 from phenostream.assays.screen.measures import DENSITY, least_shift
-from phenostream.stats.dose_response import Curve, fit_curve
-
-CURVE_COLUMNS = ["treatment", "unit", "doses", "wells", *Curve.__annotations__, "note", "response", "toxic_from"]
+from phenostream.assays.screen.tables import CURVES
+from phenostream.stats.dose_response import fit_curve
 
 
 def _judged(wells: pd.DataFrame) -> pd.DataFrame:
@@ -59,7 +58,7 @@ def dose_curves(wells: pd.DataFrame) -> pd.DataFrame:
         row |= {"response": response, "toxic_from": toxic_share.index[toxic_share > 0.5].min()}
         zero = negatives[negatives["Metadata_Plate"].isin(dosed["Metadata_Plate"])]
         rows.append(row | _fit(dosed, zero[response].to_numpy(), response))
-    return pd.DataFrame(rows, columns=CURVE_COLUMNS)
+    return pd.DataFrame(rows, columns=list(CURVES.columns))
 
 
 def _response(dosed: pd.DataFrame) -> str:

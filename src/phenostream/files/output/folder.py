@@ -20,7 +20,7 @@ from phenostream.files.output.ownership import (
     read_fields,
     start_record,
 )
-from phenostream.files.output.swap import Swap, file_digest, files_under, free_name
+from phenostream.files.output.swap import Swap, file_digest, files_under, free_name, is_unchanged
 
 EARLIER_RESULTS = "earlier-results"
 """Where results go that cannot be shown to be unchanged, instead of being deleted."""
@@ -60,6 +60,12 @@ class Output:
             files += [name for name in earlier.names() if name.startswith(folders)]
             self._making_way(self._outside_input_folders(files, inputs), earlier, inputs)
 
+    def check_parents(self, names: Iterable[str]) -> None:
+        """Raises `InputError` if a file or a link lies where one of these results needs a folder."""
+        for parent in {parent for name in names for parent in PurePosixPath(name).parents[:-1]}:
+            if (self.folder / parent).is_symlink() or (self.folder / parent).is_file():
+                raise self._in_the_way(str(parent), "is not an ordinary folder")
+
     @contextmanager
     def replacing_results(self) -> Iterator[Path]:
         """An empty folder, whose files replace the results if the block succeeds."""
@@ -87,9 +93,7 @@ class Output:
 
     def _making_way(self, names: list[str], earlier: Recorded | Unrecorded, inputs: Collection[tuple]) -> set[str]:
         """The earlier results that lie where these are to go. Anything else that lies there is an error."""
-        for parent in {parent for name in names for parent in PurePosixPath(name).parents[:-1]}:
-            if (self.folder / parent).is_symlink() or (self.folder / parent).is_file():
-                raise self._in_the_way(str(parent), "is not an ordinary folder")
+        self.check_parents(names)
         written = set(earlier.names())
         spellings = {name.casefold(): name for name in written}
         found = set()
@@ -205,3 +209,24 @@ def open_output(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Output]:
                 start_record(output.work)
             output.swap.undo()
             yield output
+
+
+@contextmanager
+def replacing_report(folder: Path) -> Iterator[Path]:
+    """An empty folder, whose files replace those of the same names among finished results. All others stay."""
+    output = Output(folder)
+    with _explaining_errors(folder):
+        if not output.work.is_dir():  # The results were downloaded or copied, and nothing vouches for them.
+            output.work.mkdir()
+            start_record(output.work)
+    with open_output(folder), output.swap.staging() as new:
+        yield new
+        earlier = earlier_results(folder, output.work)
+        drawn = {name: file_digest(new / name) for name in files_under(new)}
+        arriving = {name: digest for name, digest in drawn.items() if not is_unchanged(folder, name, digest)}
+        output.check_parents(arriving)
+        leaving = [name for name in arriving if os.path.lexists(folder / name)]
+        are_own = all(earlier.may_move(name) and earlier.digest(name) != UNKNOWN for name in leaving)
+        kept = None if are_own else free_name(folder, EARLIER_RESULTS)
+        staying = {name: earlier.digest(name) for name in earlier.names()} | drawn
+        output.swap.apply(arriving, leaving, keep_in=kept, record=output.work / RECORD, staying=staying)

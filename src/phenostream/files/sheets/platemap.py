@@ -31,7 +31,11 @@ class Well:
     """The map's other columns."""
 
 
-def read_platemap(path: Path) -> list[Well]:
+PlateMap = list[Well]
+
+
+def read_platemap(path: Path) -> PlateMap:
+    """From a CSV or xlsx file. Raises `InputError`, which names the file and the line."""
     try:
         sheets = {title: entries for title, rows in read_sheets(path) if (entries := find_entries(rows))}
         if not sheets:

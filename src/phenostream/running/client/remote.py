@@ -13,9 +13,10 @@ from types import TracebackType
 
 import grpc
 
-from phenostream.assays import Job, Progress
+from phenostream.assays import Job, Progress, Settings
 from phenostream.data.errors import InputError
 from phenostream.data.sources import FieldSource
+from phenostream.files.fields import Root
 from phenostream.files.output.folder import NothingMeasured, Output
 from phenostream.models.bundle import Model
 from phenostream.running.batches import Batch
@@ -24,6 +25,7 @@ from phenostream.running.client.connection import Code, Connection, Refused
 from phenostream.running.client.messages import source_message
 from phenostream.running.client.names import unnamed
 from phenostream.running.survey import decoded_field
+from phenostream.running.threads import Threads
 from phenostream.running.workers import Crash, Workers
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Part
@@ -31,8 +33,10 @@ from phenostream.v1.fields_pb2 import Part
 UPLOADS_AT_ONCE = 3
 
 
-def _is_decoded_here(source: FieldSource, root: Path) -> bool:
+def _is_decoded_here(source: FieldSource, root: Root) -> bool:
     """A file that holds many fields is not sent once for each, and a folder cannot be sent at all."""
+    if not isinstance(root, Path):
+        return True
     return source.series is not None or bool(source.companions) or (root / source.file).is_dir()
 
 
@@ -40,7 +44,13 @@ class RemoteRun:
     """Its request key is kept in the output folder until the results are in, so a run started again carries on."""
 
     def __init__(
-        self, address: str, job: Job, sheet: Path | None, output: Output, workers: Workers, progress: Progress
+        self,
+        address: str,
+        job: Job[Settings, object],
+        sheet: Path | None,
+        output: Output,
+        workers: Workers | Threads,
+        progress: Progress,
     ) -> None:
         self._job, self._sheet, self._output, self._progress = job, sheet, output, progress
         self._workers = workers
@@ -143,8 +153,10 @@ class RemoteRun:
             self._add(replace(source, parts=source.parts[:1], problem=str(refusal)), batch)
         return None
 
-    def _upload(self, source: FieldSource, root: Path, size: int) -> None:
-        message, paths, decoded = source_message(source), [root / part.file for part in source.parts], b""
+    def _upload(self, source: FieldSource, root: Root, size: int) -> None:
+        message = source_message(source)
+        paths = [root / part.file for part in source.parts] if isinstance(root, Path) else []
+        decoded = b""
         try:
             if source.problem:
                 paths = []

@@ -19,6 +19,8 @@ from phenostream.stages.novelty import Scorer
 from phenostream.stats.distances import squared_distances
 
 DECODER, SCORER, NORMALS = "decoder.onnx", "scorer.safetensors", "normals.safetensors"
+LARGEST_CELL = 400
+"""Pixels. A larger image is taken for a field, and not for one cell."""
 _BATCH = 128
 _GREY_LEVELS = 24
 """To a standard deviation, in the crops that a model keeps."""
@@ -56,8 +58,9 @@ class CellModelSpec(Manifest):
         return pixels
 
     def side_in(self, pixel_size_um: float | None) -> int:
-        known = self.pixel_size_um and pixel_size_um
-        return int(np.clip(round(self.side * (self.pixel_size_um / pixel_size_um if known else 1)), 4, 4096))  # type: ignore[operator]
+        """A crop's side in an image of that spacing, in its pixels."""
+        ratio = self.pixel_size_um / pixel_size_um if self.pixel_size_um and pixel_size_um else 1
+        return int(np.clip(round(self.side * ratio), 4, 4096))
 
 
 @dataclass(frozen=True)
@@ -76,14 +79,17 @@ class Normals:
 
 
 def fingerprint(pixels: np.ndarray) -> int:
+    """A number by which an image is known again."""
     return int.from_bytes(hashlib.sha256(np.ascontiguousarray(pixels).data).digest()[:7])
 
 
 def to_grey_levels(crops: np.ndarray) -> np.ndarray:
+    """Upright crops in 8 bits, as a model stores them."""
     return np.rint(crops * _GREY_LEVELS + 80).clip(0, 255).astype(np.uint8)
 
 
 def from_grey_levels(crops: np.ndarray) -> np.ndarray:
+    """Stored crops in standard deviations again."""
     return (crops.astype(np.float32) - 80) / _GREY_LEVELS
 
 
@@ -93,6 +99,7 @@ def cutoff_of(scores: np.ndarray, outliers: float) -> float:
 
 
 def in_batches(network: Network, crops: np.ndarray) -> list[np.ndarray]:
+    """The network's outputs, each with a row for every crop."""
     batches = (network(crops[start : start + _BATCH]) for start in range(0, len(crops), _BATCH))
     return list(map(np.concatenate, zip(*batches, strict=True)))
 
@@ -111,11 +118,22 @@ class Scored:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """The normal cells that a model did not learn from."""
+
+    scores: np.ndarray
+    images: np.ndarray
+    """The number of each one's image."""
+    cutoff: float
+
+
+@dataclass(frozen=True)
 class CellModel:
     """Its methods take crops from `tiling.crops.upright`."""
 
     model: Model
     spec: CellModelSpec
+    _refined: dict[int, "HeldOut"] = field(default_factory=dict)
 
     @cached_property
     def normals(self) -> Normals:
@@ -131,6 +149,7 @@ class CellModel:
 
     @property
     def draws(self) -> bool:
+        """Whether it can reconstruct a cell."""
         return DECODER in self.model.files
 
     def describe(self, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -139,9 +158,11 @@ class CellModel:
         return features, more[0] if more else features
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
+        """(cell, channel, y, x), drawn from (cell, code)."""
         return in_batches(self._decoder, codes)[0]
 
     def score(self, crops: np.ndarray, refine: int = 0) -> Scored:
+        """`refine` is the number of steps by which a GAN optimises each cell's code."""
         if self.spec.task != "gan":
             features, codes = self.describe(crops)
             return Scored(self._scorer.score(features), codes, features)
@@ -150,6 +171,7 @@ class CellModel:
         return Scored(gan_scores(seen, redrawn, squared_distances(redrawn, self.normals.features)), codes, redrawn)
 
     def nearest(self, features: np.ndarray) -> np.ndarray:
+        """(cell, channel, y, x): the normal cell that is most like each of (cell, feature). It runs no network."""
         known = self.normals.features
         if self.spec.task != "gan":
             features, known = self._scorer.space.whiten(features), self._whitened
@@ -159,13 +181,18 @@ class CellModel:
     def _whitened(self) -> np.ndarray:
         return self._scorer.space.whiten(self.normals.features)
 
-    def reference(self, refine: int) -> tuple[np.ndarray, np.ndarray, float]:
-        """The held-out normal cells' scores and images, and the cutoff. Refining lowers scores, so it gets its own."""
+    def held_out(self, refine: int = 0) -> HeldOut:
+        """Refining lowers scores, so with it the first few are scored again, once, for a cutoff of their own."""
         normals = self.normals
         if not refine:
-            return normals.held_scores, normals.held_images, self.spec.cutoff
-        scores = self.score(from_grey_levels(normals.held_crops), refine).scores
-        return scores, normals.held_images[: len(scores)], cutoff_of(scores, self.spec.control_outliers)
+            return HeldOut(normals.held_scores, normals.held_images, self.spec.cutoff)
+        if refine not in self._refined:
+            self._refined[refine] = self.refined_to(self.score(from_grey_levels(normals.held_crops), refine).scores)
+        return self._refined[refine]
+
+    def refined_to(self, scores: np.ndarray) -> HeldOut:
+        """`held_out`, from the refined scores that it gave elsewhere. It runs no network."""
+        return HeldOut(scores, self.normals.held_images[: len(scores)], cutoff_of(scores, self.spec.control_outliers))
 
 
 def _refiner(model: Model, steps: int) -> Network:
@@ -177,4 +204,5 @@ def _refiner(model: Model, steps: int) -> Network:
 
 @kept_with_model
 def load_cell_model(model: Model) -> CellModel:
+    """Raises `InputError` if the model is not one of normal cells."""
     return CellModel(model, CellModelSpec.of(model))

@@ -7,8 +7,8 @@ from functools import cache
 import cv2
 import numpy as np
 
+from phenostream.data.field import Field
 from phenostream.stages.artefacts.coarse import NUCLEUS, coarse_image, coarse_size, disc
-from phenostream.stages.tiling import TiledField
 
 
 @dataclass(frozen=True)
@@ -45,22 +45,23 @@ Pixels = tuple[np.ndarray, np.ndarray]
 """Rows and columns."""
 
 
-def find_lint(field: TiledField) -> np.ndarray:
+def find_lint(field: Field) -> np.ndarray:
     """A coarse mask of the bright artefacts, with their glow and all that a bubble's rim encloses."""
+    survey = field.surveyed
     found = np.zeros(coarse_size(field)[::-1], bool)
-    if not field.brightness or max(found.shape) < BRIGHT.length * NUCLEUS:
+    if not survey.brightness or max(found.shape) < BRIGHT.length * NUCLEUS:
         return found
     glaring = np.ones(found.shape, bool)
     for channel in range(len(field.channels)):
         image = coarse_image(field, channel)
-        if channel == field.nuclei:
-            level = field.brightness
+        if channel == survey.nuclei:
+            level = survey.brightness
             lint = _among_nuclei(image, level)
         else:
-            level = max(_brightest_cells(field, image), 10 * field.noise[channel])
+            level = max(_brightest_cells(field, image), 10 * survey.noise[channel])
             lint = _among_cell_bodies(image, level)
         if lint.any():
-            found |= _with_glow(lint, image, max(field.noise[channel], 0.02 * level))
+            found |= _with_glow(lint, image, max(survey.noise[channel], 0.02 * level))
         glaring &= image >= PRECIPITATE_BRIGHTNESS * level
     if len(field.channels) > 1 and glaring.any():
         grains = cv2.connectedComponents(glaring.view(np.uint8))[0] - 1
@@ -113,9 +114,9 @@ def _rings(bright: np.ndarray) -> list[np.ndarray]:
     return rings
 
 
-def _brightest_cells(field: TiledField, image: np.ndarray) -> float:
+def _brightest_cells(field: Field, image: np.ndarray) -> float:
     """The counts that a fifth of the cells exceed."""
-    x, y = (field.spots[:, :2] * (image.shape[1] / field.pixels.shape[2])).astype(int).T
+    x, y = (field.surveyed.spots[:, :2] * (image.shape[1] / field.pixels.shape[2])).astype(int).T
     return float(np.quantile(image[np.minimum(y, len(image) - 1), x], 0.8))
 
 

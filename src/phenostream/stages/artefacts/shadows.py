@@ -6,10 +6,12 @@ Only the DNA channel is used, and only against the rest of the same field. A tre
 import cv2
 import numpy as np
 
+from phenostream.data.boxes import box_centres
+from phenostream.data.field import Field
+from phenostream.data.objects import Objects
 from phenostream.stages.artefacts.coarse import coarse_size, disc
-from phenostream.stages.detection import Cells
-from phenostream.stages.features import ring_width
-from phenostream.stages.tiling import TiledField
+from phenostream.stages.features.cells import ring_width
+from phenostream.stages.tiling.survey import in_artefact
 
 DIM = 0.58
 HAZY = 0.83
@@ -25,12 +27,12 @@ _SMALLEST_PATCH = 5
 _FEWEST_CELLS = 30
 
 
-def find_shadows(field: TiledField, cells: Cells) -> np.ndarray:
+def find_shadows(field: Field, cells: Objects) -> np.ndarray:
     """A coarse mask of the shadowed patches together with the field's known artefacts; empty if there is no patch."""
     width, height = coarse_size(field)
     found = np.zeros((height, width), np.uint8)
-    centres = (cells.boxes[:, :2] + cells.boxes[:, 2:]) / 2
-    seen = ~field.in_artefact(*centres.T) & ~cells.on_border
+    centres = box_centres(cells.boxes)
+    seen = ~in_artefact(field, *centres.T) & ~cells["on_border"]
     if seen.sum() < _FEWEST_CELLS:
         return found.view(bool)
     missed = _too_faint_to_detect(field, centres)
@@ -49,7 +51,7 @@ def find_shadows(field: TiledField, cells: Cells) -> np.ndarray:
         cv2.fillConvexPoly(found, cv2.convexHull(coarse[group[inside[group]]]), 1)
     for outline in cv2.findContours(cv2.dilate(found, disc(2)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         cv2.fillConvexPoly(found, cv2.convexHull(outline), 1)
-    known = cv2.resize(field.artefacts.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST)
+    known = cv2.resize(field.surveyed.artefacts.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST)
     return (cv2.dilate(found, disc(2)) | known).view(bool)
 
 
@@ -61,14 +63,15 @@ def _nearest(places: np.ndarray, wanted: np.ndarray, count: int) -> tuple[np.nda
     return distances, indices
 
 
-def _signs(field: TiledField, cells: Cells, centres: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _signs(field: Field, cells: Objects, centres: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """(3, cell): whether each of the `seen` cells is dim, is hazy, and is blurred."""
+    survey = field.surveyed
 
     def feature(name: str) -> np.ndarray:
-        return cells.features[seen, cells.feature_names.index(name)]
+        return cells[name][seen]
 
-    stain = field.channels[field.nuclei]
-    noise = field.noise[field.nuclei]
+    stain = field.channel_names[survey.nuclei]
+    noise = survey.noise[survey.nuclei]
     nucleus = np.maximum(feature(f"Nuclei_Intensity_MeanIntensity_{stain}"), noise)
     contrast = 1 - np.nan_to_num(feature(f"Cytoplasm_Intensity_MeanIntensity_{stain}")) / nucleus
     area = feature("Nuclei_AreaShape_Area")
@@ -100,17 +103,18 @@ def _under_a_wide_shadow(height: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return dim & (separation > 0.5)
 
 
-def _edges(field: TiledField, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _edges(field: Field, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each nucleus's uncorrected height in counts, and its steepest step as a share of that, along x and y."""
-    plane = field.pixels[field.nuclei]
-    diameter = field.diameter or 1
+    survey = field.surveyed
+    plane = field.pixels[survey.nuclei]
+    diameter = survey.diameter or 1
     step = max(1, round(diameter / 15))
     reach = np.arange(-round(diameter), round(diameter) + 1, step)
     x, y = centres.astype(int).T[..., None]
     along_row = plane[y, np.clip(x + reach, 0, plane.shape[1] - 1)]
     along_column = plane[np.clip(y + reach, 0, plane.shape[0] - 1), x]
     profiles = np.stack([along_row, along_column]).astype(np.float32)
-    noise = field.noise[field.nuclei]
+    noise = survey.noise[survey.nuclei]
     height = np.maximum(profiles[..., len(reach) // 2].mean(0) - profiles.min((0, 2)), noise)
     steepest = np.abs(profiles[..., 2:] - profiles[..., :-2]).max(2)
     return height, (steepest / np.maximum(np.ptp(profiles, axis=2), noise)).mean(0)
@@ -125,9 +129,10 @@ def _unusually_low(values: np.ndarray, share: float) -> np.ndarray:
     return values < usual * min(share, np.exp(-_DEVIATIONS * deviation))
 
 
-def _too_faint_to_detect(field: TiledField, centres: np.ndarray) -> np.ndarray:
+def _too_faint_to_detect(field: Field, centres: np.ndarray) -> np.ndarray:
     """The (x, y) of faint spots that stand as close together as the nuclei do, away from any that was detected."""
-    faint = field.spots[field.spots[:, 2] < 0.4 * (field.brightness or 0), :2]
+    survey = field.surveyed
+    faint = survey.spots[survey.spots[:, 2] < 0.4 * (survey.brightness or 0), :2]
     if len(faint) < _AGREEING:
         return faint[:0]
     spacing = float(np.median(_nearest(centres, centres, 2)[0][:, 1]))

@@ -1,17 +1,10 @@
-"""The features that a screen would measure, for a crop of one cell."""
-
-from functools import partial
+"""Measured features as an SVM takes them."""
 
 import numpy as np
 
 from phenostream.data.errors import InputError
-from phenostream.data.field import Field
-from phenostream.models.bundle import built_in
 from phenostream.stages.classification.spec import ClassifierSpec
-from phenostream.stages.detection import detect_cells, learned
-from phenostream.stages.detection.detector import load_detector
 from phenostream.stages.novelty.space import average_directions
-from phenostream.stages.tiling import tile_field
 
 
 def profile(names: tuple[str, ...], features: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -39,12 +32,3 @@ def _feature_key(name: str, renamed: dict[str, str]) -> tuple[str, ...]:
     words = name.split("_")
     channels = [renamed.get(word, word) for word in words[3:]]
     return *words[:3], *(sorted(channels) if "Correlation" in words[1:2] else channels)
-
-
-def measure_crop(field: Field, nuclei: str | None) -> tuple[list[str], np.ndarray]:
-    """One row, for the nucleus nearest the centre."""
-    cells = detect_cells(tile_field(field, nuclei), partial(learned.find_nuclei, load_detector(built_in("nuclei"))))
-    offsets = np.abs((cells.boxes[:, :2] + cells.boxes[:, 2:]) / 2 / field.shape[::-1] - 0.5).max(1)
-    if not len(offsets) or offsets.min() > 0.25:
-        raise InputError("no nucleus was found near its centre")
-    return profile(cells.feature_names, cells.features[[offsets.argmin()]])

@@ -1,5 +1,1 @@
-"""The second stage: find a field's objects and measure them."""
-
-from phenostream.stages.detection.stage import Cells, Segmenter, detect_cells
-
-__all__ = ["Cells", "Segmenter", "detect_cells"]
+"""Finding a field's objects."""

@@ -16,6 +16,7 @@ _SAME_OBJECT = 0.5
 def find_like_mmdet(
     spec: DetectorSpec, network: Network, pixels: np.ndarray, levels: Levels, thresholds: np.ndarray
 ) -> Objects:
+    """Boxes without masks, in the (channel, y, x) `pixels`. `thresholds` has each class's least confidence."""
     if pixels.dtype != np.uint8:  # The weights have only ever seen 8-bit pictures.
         low = min(middle - span / 2 for middle, span in zip(levels.middle, levels.span, strict=True))
         low = max(low, float(pixels.min()))
@@ -37,4 +38,4 @@ def find_like_mmdet(
     # Moving each class's boxes far from the others' makes one suppression work class by class.
     rows = rows[suppress(boxes[rows] + classes[rows, None] * (height + width + 1.0), scores[rows], _SAME_OBJECT)]
     shares = class_scores[places[rows], classes[rows]] / class_scores[places[rows]].sum(1)
-    return Objects(boxes[rows].astype(np.float32), classes[rows], scores[rows], (None,) * len(rows), shares)
+    return Objects.found(boxes[rows].astype(np.float32), classes[rows], scores[rows], shares)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from phenostream.data.objects import without_scraps
+from phenostream.data.labels import measure_extents, renumbered
 
 EDGE = 0.42
 """A nucleus ends at this share of the way from the local floor to the local peak."""
@@ -15,7 +15,7 @@ _WORKING_DIAMETER = 6
 
 
 def find_nuclei(image: np.ndarray, diameter: float, brightness: float, noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """A `Segmenter`. A threshold gives no probability, so the confidence is 1 − noise ÷ the nucleus's brightness.
+    """A label image, and each nucleus's confidence: 1 − noise ÷ its brightness, as a threshold gives no probability.
 
     `image` is float32 counts above the background. Every length follows from `diameter` and every level from
     `brightness` and `noise`, so neither the objective nor the camera's gain needs a setting.
@@ -23,10 +23,17 @@ def find_nuclei(image: np.ndarray, diameter: float, brightness: float, noise: fl
     smooth = cv2.GaussianBlur(cv2.medianBlur(image, 3), (0, 0), max(0.5, 0.05 * diameter))
     foreground, relative = _threshold(smooth, diameter, brightness, noise)
     labels = _split(foreground, relative, diameter)
-    labels, _ = without_scraps(labels, max(6, 0.08 * diameter**2))
+    count = int(labels.max())
+    is_large = measure_extents(labels, count).areas >= least_area(diameter)
+    labels = renumbered(labels, np.flatnonzero(is_large), count)
     inside = labels > 0
     means = np.bincount(labels[inside], image[inside])[1:] / np.bincount(labels[inside])[1:]
     return labels, 1 - noise / np.maximum(means, noise)
+
+
+def least_area(diameter: float) -> float:
+    """In pixels. Anything smaller is a scrap, among nuclei of that diameter."""
+    return max(6, 0.08 * diameter**2)
 
 
 def _square(width: float) -> np.ndarray:

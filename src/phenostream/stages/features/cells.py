@@ -7,7 +7,7 @@ import numpy as np
 
 from phenostream.stages.features.intensity import correlation, intensity_features
 from phenostream.stages.features.regions import Regions
-from phenostream.stages.features.shape import bounding_boxes, shape_features
+from phenostream.stages.features.shape import shape_features
 from phenostream.stages.features.texture import DISTANCE, texture_features
 
 _RATIOS = ("MeanIntensity", "MedianIntensity", "LowerQuartileIntensity", "UpperQuartileIntensity")
@@ -34,8 +34,8 @@ def grow_rings(nuclei: np.ndarray, widths: np.ndarray) -> np.ndarray:
 
 def measure_cells(
     labels: np.ndarray, channels: dict[str, np.ndarray], noise: dict[str, float]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Boxes (x0, y0, x1, y1) and features of nuclei 1 to n, for n of at least 1.
+) -> dict[str, np.ndarray]:
+    """Each feature of the nuclei 1 to n in the (y, x) `labels`, for n of at least 1.
 
     `channels` are counts above the background. A feature that a cell has no pixels for is NaN.
     """
@@ -69,4 +69,4 @@ def measure_cells(
             # Added to both sides, this draws a cell with no signal to 1, and bounds one whose ring is dark.
             floor = noise[channel] + 0.05 * (inside + around)
             features[f"Cells_Math_NucleusToRing{name}_{channel}"] = (inside + floor) / (around + floor)
-    return bounding_boxes(nuclei) - DISTANCE, features
+    return features

@@ -1,5 +1,5 @@
-"""The novelty stage: learn what control cells look like, and say how far any cell is from that."""
+"""Learning what control cells' features are like, and saying how far any cell is from that."""
 
-from phenostream.stages.novelty.scorer import IN_PROCESS, Novelty, Scorer, fit_scorer
+from phenostream.stages.novelty.scorer import Scorer, fit_scorer
 
-__all__ = ["IN_PROCESS", "Novelty", "Scorer", "fit_scorer"]
+__all__ = ["Scorer", "fit_scorer"]

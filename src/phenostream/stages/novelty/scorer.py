@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -55,22 +54,3 @@ def fit_scorer(method: str, names: Sequence[str], controls: np.ndarray, outliers
     if not METHODS[method].whitens:
         space = replace(space, whitening=np.eye(len(space.mean), dtype=np.float32))
     return Scorer(method, tuple(names), space, METHODS[method].fit(space.whiten(values), outliers))
-
-
-class Novelty(Protocol):
-    """Where fitting and scoring are done: in this process, or by the novelty service."""
-
-    def fit(self, method: str, names: Sequence[str], controls: np.ndarray, outliers: float) -> Scorer: ...
-
-    def adopt(self, scorer: Scorer) -> Scorer:
-        """The same scorer, doing its scoring there."""
-
-
-class _InProcess:
-    fit = staticmethod(fit_scorer)
-
-    def adopt(self, scorer: Scorer) -> Scorer:
-        return scorer
-
-
-IN_PROCESS: Novelty = _InProcess()

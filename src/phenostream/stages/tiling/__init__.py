@@ -1,6 +1,1 @@
-"""The first stage: measure a whole field, and plan the tiles that later stages work on."""
-
-from phenostream.stages.tiling.stage import TiledField, tile_field
-from phenostream.stages.tiling.tiles import Tile
-
-__all__ = ["Tile", "TiledField", "tile_field"]
+"""Preparing a field for the other stages: its light, its tiles, and patches and crops of it."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
-from phenostream.stages.tiling.tiles import Box
+from phenostream.data.boxes import Box
 
 
 def _terms() -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from phenostream.data.boxes import Box
 from phenostream.stages.tiling.quality import noise_level
-from phenostream.stages.tiling.tiles import Box
 
 LEAST_SPAN = 20
 """In noise levels, so that a blank field is not stretched until its noise looks like objects."""

@@ -1,11 +1,11 @@
 """Cutting a micrograph into patches for a classifier."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
 from phenostream.data.field import Field
+from phenostream.data.objects import Objects
+from phenostream.files.fields import as_field
 from phenostream.stages.tiling.blank import is_blank
 
 PATCH = 512
@@ -13,16 +13,6 @@ BLANK = 2.44
 """A patch is blank if its standard deviation is below this many grey levels, or if its pixels are only noise."""
 MOST_PATCHES = 400
 """Of a larger image, this many are taken, spread over all of it."""
-
-
-@dataclass(frozen=True)
-class Patches:
-    boxes: np.ndarray
-    """In the order for reading: any first few are spread over the whole picture."""
-    pixels: np.ndarray
-    """(patch, channel, y, x), in the file's counts."""
-    blank: np.ndarray
-    focus: np.ndarray
 
 
 def plan_patches(height: int, width: int, patch: int) -> np.ndarray:
@@ -39,7 +29,12 @@ def plan_patches(height: int, width: int, patch: int) -> np.ndarray:
     return np.hstack([corners, corners + side])
 
 
-def cut_patches(field: Field, patch: int, size: int, most: int = MOST_PATCHES) -> Patches:
+def cut_patches(field: Field | np.ndarray, patch: int, size: int, most: int = MOST_PATCHES) -> Objects:
+    """Squares of `patch` pixels a side, each shrunk to `size`. Any first few are spread over the whole picture.
+
+    The columns are `pixels`, as (patch, channel, y, x) in the file's counts; `blank`; and `focus`, in radians a pixel.
+    """
+    field = as_field(field)
     boxes = plan_patches(*field.shape, patch)[:most]
     windows = (field.pixels[:, y0:y1, x0:x1] for x0, y0, x1, y1 in boxes // field.shrink)
     pixels = np.array([[resized(plane, size) for plane in window] for window in windows])
@@ -49,12 +44,19 @@ def cut_patches(field: Field, patch: int, size: int, most: int = MOST_PATCHES) -
     grey = _level(pixels[:, used].mean(1, dtype=np.float32))
     enlarged = size * field.shrink / (boxes[0, 2:] - boxes[0, :2]).min()
     apart = 1 if enlarged <= 1 else min(round(1.5 * enlarged), size // 2)  # Pixels this far apart share no noise.
-    variance, shared = (np.einsum("pij,pij->p", grey[:, lag:], grey[:, : size - lag]) / size**2 for lag in (0, apart))
+    variance = _autocovariance(grey, 0)
     blank = variance < (BLANK * steps.min()) ** 2
     # Neighbouring pixels have as little in common among small, crowded cells as they have in noise.
-    for row in np.flatnonzero(~blank & (shared <= 0.15 * variance)):
+    for row in np.flatnonzero(~blank & (_autocovariance(grey, apart) <= 0.15 * variance)):
         blank[row] = is_blank(pixels[row])
-    return Patches(boxes, pixels, blank, _sharpness(grey))
+    patches = field.holding(Objects.found(boxes, np.full(len(boxes), -1)))
+    return patches.with_columns(pixels=pixels, blank=blank, focus=_sharpness(grey))
+
+
+def _autocovariance(grey: np.ndarray, lag: int) -> np.ndarray:
+    """Of each (patch, y, x), between pixels that are `lag` rows apart."""
+    size = grey.shape[1]
+    return np.einsum("pij,pij->p", grey[:, lag:], grey[:, : size - lag]) / size**2
 
 
 def _grey_level(plane: np.ndarray) -> float:
@@ -64,6 +66,7 @@ def _grey_level(plane: np.ndarray) -> float:
 
 
 def resized(plane: np.ndarray, size: int) -> np.ndarray:
+    """(y, x) as a square of `size` pixels. Integers of 8 and 16 bits keep their type."""
     plane = plane if plane.dtype in (np.uint8, np.uint16) else plane.astype(np.float32)
     return cv2.resize(plane, (size, size), interpolation=cv2.INTER_AREA if max(plane.shape) > size else cv2.INTER_CUBIC)
 

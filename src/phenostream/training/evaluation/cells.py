@@ -35,11 +35,12 @@ def judge_cells(given: Model, data: Path, axes: str | None, refine: int = 0) -> 
     model = load_cell_model(given)
     crops, cells, problems = read_classes(model, data, axes)
     scores = model.score(crops, refine).scores
-    held_out_scores, _, cutoff = model.reference(refine)
+    held_out = model.held_out(refine)
+    cutoff = held_out.cutoff
 
     normal_classes = {spelling(name) for name in model.spec.normal_classes}
     is_normal = cells["class"].map(spelling).isin(normal_classes).to_numpy()
-    normal_scores = scores[is_normal] if is_normal.any() else held_out_scores
+    normal_scores = scores[is_normal] if is_normal.any() else held_out.scores
     classes = {
         str(name): {
             "cells": len(rows),

@@ -15,12 +15,12 @@ from phenostream.models.bundle import Model
 from phenostream.models.cores import usable_cores
 from phenostream.stages.classification.classifier import Classifier, load_classifier
 from phenostream.stages.classification.figures import judge
-from phenostream.stages.classification.measured import measure_crop
 from phenostream.stages.classification.verdict import Evidence
 from phenostream.stages.tiling.patches import cut_patches
 from phenostream.training.evaluation.fit import check_pictures_fit
 from phenostream.training.evaluation.pages import classifier_page
 from phenostream.training.evaluation.saving import Facts, facts_about, save_evaluation
+from phenostream.training.single_cells import measure_crop
 
 _UNKNOWN_CLASS = -1
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from phenostream.data.boxes import box_area, box_iou, box_overlap
+from phenostream.data.boxes import box_area, box_iou, box_overlap, touches_border
 from phenostream.data.objects import Objects
 
 MISSED = -1
@@ -56,7 +56,7 @@ class Scene:
         area_in_crowds = box_overlap(boxes[:, None], self.ignored[None])
         in_crowd = (area_in_crowds >= box_area(boxes)[:, None] / 2).any(axis=1)
         is_alone = self.box_ious.max(axis=1, initial=0) < 0.1
-        return in_crowd | (self.found.on_border(*self.shape) & is_alone)
+        return in_crowd | (touches_border(self.found.boxes, self.shape) & is_alone)
 
     def match(self, iou: float, masks: bool = False, by_class: bool = True) -> np.ndarray:
         """Give each found object, surest first, the free labelled object that it overlaps most, by at least `iou`.

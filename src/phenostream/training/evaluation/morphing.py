@@ -1,5 +1,6 @@
 """`morph`: looking into a GAN's or an autoencoder's latent space."""
 
+import io
 from pathlib import Path
 
 import cv2
@@ -8,9 +9,11 @@ import pandas as pd
 from PIL import Image
 
 from phenostream.data.errors import InputError
-from phenostream.files import results
+from phenostream.data.results import File, Part, Table
+from phenostream.data.schemas import Schema, typed
 from phenostream.files.annotations.folders import list_pictures
 from phenostream.files.output.folder import check_output, open_output
+from phenostream.files.results import write_results
 from phenostream.models.bundle import Model
 from phenostream.report import cell_pictures
 from phenostream.report.rendering import write_page
@@ -22,6 +25,7 @@ DIRECTIONS = 6
 _STANDARD_DEVIATIONS = np.arange(-3, 4)
 _FRAMES = 40
 _FRAME_MILLISECONDS = 60
+CELLS = Schema("cells.csv", typed("string", "file class") | typed("float64", "x y"))
 _RESULTS = ("strip.png", "directions.png", "morph.gif", "run.json", "report.html")
 _RESULTS_WITH_CELLS = (*_RESULTS, "cells.csv", "figures/")
 
@@ -50,18 +54,21 @@ def morph(
     frames = model.decode(np.linspace(first_code, last_code, _FRAMES))
     directions = cell_pictures.sheet(model.decode(_along_main_directions(model)), len(_STANDARD_DEVIATIONS))
 
-    tables = {}
+    parts: list[Part] = [
+        File("strip.png", _png(strip)),
+        File("directions.png", _png(directions)),
+        File("morph.gif", _animation(frames)),
+    ]
+    places = None
     problems: list[str] = []
     if cells:
-        tables["cells"], problems = _place_cells(model, cells, axes)
+        places, problems = _place_cells(model, cells, axes)
+        parts.append(Table(CELLS, places))
     run = {"assay": "morph", "models": {"model": given.digest}, "summary": {"failed_fields": len(problems)}}
-    page = morph_page(model.spec.task, [path.name for path in ends], strip, directions, tables.get("cells"), problems)
+    page = morph_page(model.spec.task, [path.name for path in ends], strip, directions, places, problems)
 
     with open_output(out, inputs) as output, output.replacing_results() as folder:
-        _write_png(folder / "strip.png", strip)
-        _write_png(folder / "directions.png", directions)
-        _write_animation(folder / "morph.gif", frames)
-        results.write_tables(folder, tables, run)
+        write_results(folder, [], parts, run)
         write_page(page, folder)
     return out
 
@@ -95,13 +102,17 @@ def _place_cells(model: CellModel, data: Path, axes: str | None) -> tuple[pd.Dat
     return cells.assign(x=x, y=y), problems
 
 
-def _write_png(path: Path, picture: np.ndarray) -> None:
+def _png(picture: np.ndarray) -> bytes:
     _, encoded = cv2.imencode(".png", picture)
-    results.write_bytes(path, encoded.tobytes())
+    return bytes(encoded.tobytes())
 
 
-def _write_animation(path: Path, crops: np.ndarray) -> None:
-    """Write a GIF that runs through the crops and back again, without end."""
+def _animation(crops: np.ndarray) -> bytes:
+    """A GIF that runs through the crops and back again, without end."""
     forwards = [Image.fromarray(cell_pictures.picture(crop)[..., ::-1]) for crop in crops]
     backwards = forwards[-2:0:-1]
-    forwards[0].save(path, save_all=True, append_images=forwards[1:] + backwards, duration=_FRAME_MILLISECONDS, loop=0)
+    file = io.BytesIO()
+    forwards[0].save(
+        file, "GIF", save_all=True, append_images=forwards[1:] + backwards, duration=_FRAME_MILLISECONDS, loop=0
+    )
+    return file.getvalue()

@@ -1,0 +1,65 @@
+"""The `fitness` assay: the share of a focal class among competing animals (Palka et al. 2020)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from phenostream.assays import (
+    Message,
+    Option,
+    Recipe,
+    Run,
+)
+from phenostream.assays.assay import counted
+from phenostream.assays.counting import Counting
+from phenostream.assays.counting.settings import CountingSettings
+
+if TYPE_CHECKING:
+    from phenostream.data.results import Part, Results
+    from phenostream.data.schemas import Schema
+    from phenostream.files.sheets.samples import Sheet
+    from phenostream.report.page import Page
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitnessSettings(CountingSettings):
+    focal: Annotated[str, Option("The class whose share is wanted.", "CLASS", analysis_only=True)]
+
+
+class Fitness(Counting[FitnessSettings]):
+    """Estimate one class's share of each population, and its relative fitness."""
+
+    name = "fitness"
+    settings = FitnessSettings
+
+    def check(self, recipe: Recipe[FitnessSettings], sheet: Sheet) -> None:
+        from phenostream.assays.fitness.focal import focal_class
+        from phenostream.stages.detection.spec import DetectorSpec
+
+        if recipe.models:
+            focal_class(DetectorSpec.of(recipe.models["model"]), recipe.settings.focal)
+
+    def tables(self) -> tuple[Schema, ...]:
+        from phenostream.assays.fitness.tables import TABLES
+
+        return TABLES
+
+    def analyse(self, run: Run[FitnessSettings, Sheet]) -> Iterator[Part]:
+        from phenostream.assays.fitness.analysis import analyse
+
+        return analyse(run)
+
+    def page(self, results: Results) -> Page:
+        from phenostream.assays.fitness.page import fitness_page
+
+        return fitness_page(results)
+
+    def describe(self, results: Results) -> Iterator[Message]:
+        summary = results.run["summary"]
+        pictures = f"{counted(summary['fields'], 'picture')}, {summary['flagged_pictures']:,} flagged"
+        yield Message(f"{pictures}; {counted(summary['populations'], 'population')}")
+        for row in results.populations.dropna(subset="proportion").head(10).itertuples():
+            estimate = f"{row.proportion:.2f} ({row.low:.2f} to {row.high:.2f})"
+            yield Message(f"  {row.sample}: {estimate}, from {row.focal} of {row.total}")
