@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from cultures import PATCH, write_cells, write_specimens
 from drawings import write_coco
 from filelock import FileLock
 from hypothesis import settings
-from lab import PATTERN, missing, real_data, trained, write_map, write_plate
+from lab import PATTERN, ROOT, missing, real_data, trained, write_map, write_plate
 
 import phenostream
 
@@ -90,3 +92,12 @@ def normal_cells(tmp_path_factory):
 @pytest.fixture(scope="session")
 def autoencoder(train_once):
     return train_once("autoencoder", partial(write_cells, seed=0, resting=120), "--steps", 200)
+
+
+@pytest.fixture(scope="session")
+def plugin(tmp_path_factory):
+    """A folder in which the package `tests/plugin` is installed. It adds the assay `brightness`."""
+    folder = tmp_path_factory.mktemp("plugin")
+    install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-deps", "--python", sys.executable]
+    subprocess.run([*install, "--target", folder, ROOT / "tests" / "plugin"], check=True)
+    return folder

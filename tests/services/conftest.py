@@ -26,10 +26,11 @@ sys.addaudithook(hook)
 
 
 @pytest.fixture(scope="package")
-def poison(tmp_path_factory):
+def poison(tmp_path_factory, plugin):
     folder = tmp_path_factory.mktemp("poison")
     (folder / "sitecustomize.py").write_text(POISON.format(switch=str(folder / "on")))
-    with mock.patch.dict(os.environ, {"PYTHONPATH": str(folder)}):
+    paths = filter(None, [str(folder), str(plugin), os.environ.get("PYTHONPATH")])
+    with mock.patch.dict(os.environ, {"PYTHONPATH": os.pathsep.join(paths)}):
         yield folder / "on"
 
 
