@@ -17,8 +17,8 @@ from phenostream.assays.screen.clusters import Outliers
 from phenostream.assays.screen.gallery import CLUSTER_CELLS_SHOWN, Gallery, Pick
 from phenostream.assays.screen.plate import Plate, group_plates
 from phenostream.assays.screen.pool import ControlPool
-from phenostream.assays.screen.reference import reference_model, saved_reference
-from phenostream.assays.screen.route import detector_name, detector_of
+from phenostream.assays.screen.reference import detector_name, reference_model, saved_reference
+from phenostream.assays.screen.route import detector_of
 from phenostream.assays.screen.scoring import score_plate
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
 from phenostream.data.results import Part, Rows, Summary, Table

@@ -10,7 +10,6 @@ from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.measures import DNA, rescaled, stain_gain
 from phenostream.assays.screen.profiles import profile_names, profiles
-from phenostream.assays.screen.route import detector_name
 from phenostream.data.field_result import FieldResult
 from phenostream.data.records import Record
 from phenostream.files.sheets.platemap import PlateMap
@@ -46,7 +45,7 @@ class ScreenView(LiveView[ScreenSettings, PlateMap]):
         basis = choose_basis(ended, controls.load, controls.settings, normal.saved_reference(controls.recipe))
         own = None
         if basis.reference and basis.source == "controls":
-            own = normal.reference_model(basis.reference, detector_name(controls.recipe))
+            own = normal.reference_model(basis.reference, normal.detector_name(controls.recipe))
         # If the first few controls disagree, the next ones may settle it.
         return LiveReference(own, basis.note, is_settled=basis.reference is not None)
 

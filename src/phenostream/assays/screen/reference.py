@@ -7,7 +7,6 @@ import numpy as np
 
 from phenostream.assays import Recipe
 from phenostream.assays.screen import ScreenSettings
-from phenostream.assays.screen.route import detector_name
 from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.stages.novelty import Scorer, fit_scorer
@@ -99,6 +98,12 @@ def fit_reference(
     cutoff, null = calibrate(list(scores.values()), settings.control_outliers)
     scorer = fit_cells(names, np.concatenate(list(controls.values())))
     return Reference(scorer, settings.control_outliers, cutoff, null, cells_per_field, population, held_out)
+
+
+def detector_name(recipe: Recipe[ScreenSettings]) -> str:
+    """As a saved reference records it."""
+    own = recipe.models.get("detector")
+    return f"the model {own.digest[:12]}" if own else recipe.settings.detector
 
 
 def reference_model(reference: Reference, detector: str) -> Model:

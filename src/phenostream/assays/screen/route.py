@@ -58,12 +58,6 @@ def detector_of(recipe: Recipe[ScreenSettings]) -> Model | None:
     return recipe.models.get("detector") or (built_in("nuclei") if recipe.settings.detector == "nuclei" else None)
 
 
-def detector_name(recipe: Recipe[ScreenSettings]) -> str:
-    """As a saved reference records it."""
-    own = recipe.models.get("detector")
-    return f"the model {own.digest[:12]}" if own else recipe.settings.detector
-
-
 def check_channels(field: Field, recipe: Recipe[ScreenSettings]) -> None:
     """Raises `InputError` if `--detector`, `--features` or `--classifier` does not fit the field's channels."""
     from phenostream.stages.detection.spec import DetectorSpec
