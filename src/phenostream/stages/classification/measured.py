@@ -4,11 +4,12 @@ import numpy as np
 
 from phenostream.data.errors import InputError
 from phenostream.stages.classification.spec import ClassifierSpec
-from phenostream.stages.novelty.space import average_directions
 
 
 def profile(names: tuple[str, ...], features: np.ndarray) -> tuple[list[str], np.ndarray]:
     """What an SVM takes: no feature depends on which way the cell points."""
+    from phenostream.stages.novelty.space import average_directions  # A classifier of pictures does without it.
+
     merged, values = average_directions(names, features)
     return list(merged), values.astype(np.float32)
 
