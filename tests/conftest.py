@@ -95,6 +95,11 @@ def autoencoder(train_once):
 
 
 @pytest.fixture(scope="session")
+def gan(train_once):
+    return train_once("gan", partial(write_cells, seed=0, resting=120), "--steps", 60)
+
+
+@pytest.fixture(scope="session")
 def plugin(tmp_path_factory):
     """A folder in which the package `tests/plugin` is installed. It adds the assay `brightness`."""
     folder = tmp_path_factory.mktemp("plugin")

@@ -20,11 +20,6 @@ def novelty(normal_cells):
 
 
 @pytest.fixture(scope="module")
-def gan(normal_cells):
-    return trained("gan", normal_cells, "--steps", 60)
-
-
-@pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     return write_cells(tmp_path_factory.mktemp("mixed"), 1, resting=60, dividing=12)
 
