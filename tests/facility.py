@@ -10,7 +10,7 @@ import httpx
 from lab import missing
 
 import phenostream
-from stack.stack import Stack
+from stack.stack import OneComputer as OneComputer
 from stack.tools import Missing
 
 SECRET = "a secret of the webhook"
@@ -33,20 +33,6 @@ def running(stack, **parts):
             missing(str(error))
     finally:
         stack.destroy()
-
-
-class OneComputer(Stack):
-    """`phenostream-serve all`, with no Kafka, S3 or PostgreSQL."""
-
-    def __init__(self, folder, **settings):
-        nothing = dict.fromkeys(("database_url", "s3_url", "kafka_servers", "novelty_address"))
-        super().__init__(folder, **nothing | settings)
-
-    def address(self, name):
-        return super().address("all" if name == "gateway" else name)
-
-    def up(self):
-        return super().up((), ["all"])
 
 
 def screen_on(stack, images, platemap, **options):
@@ -88,6 +74,11 @@ class Rest(httpx.Client):
         return self.post(
             f"runs/{run}/fields", files=[("files", (file.name, file.read_bytes())) for file in files], data=form
         )
+
+    def upload_model(self, name, folder):
+        """Its digest."""
+        files = [("files", (path.name, path.read_bytes())) for path in folder.iterdir() if path.is_file()]
+        return self.post("models", data={"name": name}, files=files).raise_for_status().json()["digest"]
 
     def run(self, run):
         return self.get(f"runs/{run}").raise_for_status().json()

@@ -4,20 +4,25 @@ import json
 import sqlite3
 from contextlib import closing
 
+import cv2
 import numpy as np
 import pytest
 from cultures import write_cells
 from lab import ROOT, write_map
 
 import phenostream
+from phenostream.assays.identify.pictures import draw_votes
 from phenostream.assays.screen.reference import parse_reference
-from phenostream.models.bundle import read_model
+from phenostream.models.bundle import ManifestOnly, read_model
+from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream_services.clinical.records import LATEST, read_case
+from phenostream_services.clinical.stored_votes import read_votes
 from phenostream_services.platform.access import Tokens
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.runs import record_of
 from phenostream_services.platform.schema import fields, runs
+from phenostream_services.platform.store import FolderStore
 
 STORED = ROOT / "tests" / "stored"
 
@@ -59,6 +64,15 @@ def test_a_release_that_was_rolled_back_to_leaves_a_later_ledger_alone(tmp_path)
     ledger.migrate()
     assert Tokens(ledger).project(f"Bearer {Tokens(ledger).create('a')}") == "a"
     ledger.engine.dispose()
+
+
+def test_a_cases_votes_are_drawn_as_they_were():
+    folder = STORED / "0.2.0" / "votes"
+    spec = ClassifierSpec.of(ManifestOnly((folder / "manifest.json").read_bytes(), ""))
+    votes = read_votes(FolderStore(folder.parent), "votes", 0, spec)
+    drawn = cv2.imdecode(np.frombuffer(draw_votes(votes), np.uint8), cv2.IMREAD_COLOR)
+    assert {"blank", "voted"} <= set(votes.objects["state"])
+    assert cv2.absdiff(drawn, cv2.imread(str(folder / "drawn.jpg"))).mean() < 0.1
 
 
 def test_an_autoencoder_gives_the_scores_that_it_gave(tmp_path):

@@ -64,7 +64,7 @@ def main(stack, rest):
         task_of(run, field, [], "", urgent=False) for field in ledger.rows(select(fields).filter_by(run_id=second))
     ]
     for task in tasks:
-        task.outcome.CopyFrom(Outcome(status="ok", objects=100))
+        task.outcome.CopyFrom(Outcome(status="ok", objects=100, version=task.version))
     bus, messages = open_bus(stack.config()), list(map(addressed, tasks))
     time.sleep(5)
     timed(

@@ -21,11 +21,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from phenostream.running.client.channel import open_channel
 from phenostream_services.platform.config import Config
+from phenostream_services.platform.topics import STAGES
 from stack import tools
 from stack.processes import Processes
 
 COMPONENTS = ("kafka", "minio", "postgres")
-SERVICES = ("gateway", "tiling", "detection", "classification", "anomaly", "novelty", "collector")
+SERVICES = ("gateway", *STAGES, "collector")
 _POSTGRES_USER = {"user": "nobody", "cwd": "/"} if tools.IS_ROOT else {}
 
 
@@ -69,12 +70,16 @@ class Stack:
     def token(self):
         return (self.folder / "home" / "token").read_text().strip()
 
+    @property
+    def service_token(self):
+        return (self.folder / "home" / "service-token").read_text().strip()
+
     def environment(self):
         """The services' settings. A setting given as None is left out."""
         settings = {
             "home": self.folder / "home",
             "http_port": self.port("http"),
-            **{f"{name}_address": self.address(name) for name in ("novelty", "tiling", "classification")},
+            **{f"{name}_address": self.address(name) for name in STAGES},
             "database_url": f"postgresql://phenostream:{self.password}@127.0.0.1:{self.port('postgres')}/postgres",
             "s3_url": self.address("minio"),
             "s3_access_key": "phenostream",
@@ -246,3 +251,17 @@ class Stack:
         command += ["-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost", "-keyout", key, "-out", self.certificate]
         subprocess.run(command, check=True, capture_output=True)
         key.with_name("both.pem").write_text(key.read_text() + self.certificate.read_text())
+
+
+class OneComputer(Stack):
+    """`phenostream-serve all`, with no Kafka, S3 or PostgreSQL."""
+
+    def __init__(self, folder, **settings):
+        nothing = dict.fromkeys(("database_url", "s3_url", "kafka_servers"))
+        super().__init__(folder, **nothing | settings)
+
+    def address(self, name):
+        return super().address("all" if name == "gateway" else name)
+
+    def up(self):
+        return super().up((), ["all"])

@@ -55,6 +55,10 @@ def program(name):
     return _from_conda("programs", PACKAGES) / name
 
 
+def grpcurl():
+    return _from_conda("grpcurl", ["grpcurl"]) / "grpcurl"
+
+
 def cluster_program(name):
     return _from_conda("cluster", CLUSTER_PACKAGES) / name
 

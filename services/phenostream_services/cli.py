@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 SERVICES = {
     "gateway": "Take runs and fields from users, by gRPC and REST.",
-    "tiling": "Decode and measure fields.",
+    "tiling": "Decode, survey and cut up images.",
     "detection": "Find and measure objects.",
     "classification": "Give patches their votes.",
     "anomaly": "Score cells against a model of normal ones.",

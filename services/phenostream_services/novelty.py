@@ -1,81 +1,104 @@
-"""The novelty service: fits and scores for the collector, and gives fields their provisional scores."""
+"""The novelty service: fits and applies scorers, and gives runs' fields their provisional scores."""
 
-import hashlib
-import threading
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
-from cachetools import LRUCache
 
+from phenostream import stages
 from phenostream.assays import find_assay
-from phenostream.assays.screen import ScreenSettings
-from phenostream.data.field_result import FieldResult
+from phenostream.data.field_result import FieldResult, OtherFormat
+from phenostream.data.objects import Objects
 from phenostream.models.bundle import Model
-from phenostream.running.client.chunks import cut
-from phenostream.stages.novelty import Scorer, fit_scorer
+from phenostream.stages.novelty import Scorer
 from phenostream.v1 import novelty_pb2 as api
-from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform.bus import addressed
+from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Invalid, NotFound
-from phenostream_services.platform.pieces import at_most, first_and_data
+from phenostream_services.platform.models import named_model
 from phenostream_services.platform.service import Service
+from phenostream_services.platform.stage_methods import FIT, SCORE_FEATURES
 from phenostream_services.platform.store import Store, get
+from phenostream_services.platform.versions import read_task
 
-MOST_BYTES = 2**30
-
-
-@lru_cache(maxsize=16)
-def _reference(store: Store, key: str) -> Model:
-    return Model.from_bytes(get(store, key))
-
-
-def _cells(data: bytes, features: int) -> np.ndarray:
-    if not features or len(data) % (4 * features):
-        raise Invalid(f"the data is not float32 rows of {features} features")
-    return np.frombuffer(data, "<f4").reshape(-1, features)
+MOST_FEATURES = 2000
+_SCORER_FILE = "scorer.safetensors"
 
 
 def mount(service: Service) -> None:
-    scorers: LRUCache[str, Scorer] = LRUCache(32)
-    lock = threading.Lock()
+    service.consume_stage("novelty", partial(_score_provisionally, service.store))
+    pool = service.call_pool.prepared_by(_prepare)
+    service.offer({FIT: partial(pool.call, fit), SCORE_FEATURES: partial(pool.call, score, service.config)})
 
-    def on_message(payload: bytes) -> list[tuple[str, bytes]]:
-        task = FieldTask.FromString(payload)
-        with suppress(NotFound):  # The run has ended, and its provisional scores are of no more use.
-            view = find_assay(task.assay).live_view()
-            assert view
-            result = FieldResult.from_bytes(get(service.store, task.input))
-            score = view.score(result, _reference(service.store, task.reference))
-            task.score.cells, task.score.outliers, task.score.effect = score.cells, score.outliers, score.effect
-        del task.route[0]
-        return [addressed(task)]
 
-    def fit(project: str, requests: Iterator[api.FitRequest]) -> Iterator[api.FitResponse]:
-        first, data = first_and_data(requests)
-        ScreenSettings.parse({"scorer": first.method, "control_outliers": first.control_outliers})
-        controls = _cells(b"".join(at_most(MOST_BYTES, data)), len(first.feature_names))
-        if len(controls) < 10:
-            raise Invalid("a fit needs at least 10 cells")
-        scorer = fit_scorer(first.method, list(first.feature_names), controls, first.control_outliers)
-        stored = scorer.to_bytes()
-        with lock:
-            scorers[hashlib.sha256(stored).hexdigest()] = scorer
-        return (api.FitResponse(data=piece) for piece in cut(stored))
+def _prepare() -> None:
+    stages.preload("novelty")
 
-    def score(project: str, requests: Iterator[api.ScoreRequest]) -> Iterator[api.ScoreResponse]:
-        first, pieces = first_and_data(requests)
-        data = b"".join(at_most(MOST_BYTES, pieces))
-        with lock:
-            if first.scorer_size:
-                stored = data[: first.scorer_size]
-                scorers[hashlib.sha256(stored).hexdigest()] = Scorer.from_bytes(stored)
-            scorer = scorers.get(first.digest)
-        if scorer is None:
-            raise NotFound("this replica does not hold that scorer; send it along")
-        scores = scorer.score(_cells(data[first.scorer_size :], len(scorer.names)))
-        return (api.ScoreResponse(data=piece) for piece in cut(scores.astype("<f4").tobytes()))
 
-    service.consume_stage("novelty", on_message)
-    service.add_stage_api(api.DESCRIPTOR.services_by_name["NoveltyService"], {"Fit": fit, "Score": score})
+def _score_provisionally(store: Store, payload: bytes) -> list[tuple[str, bytes]]:
+    task = read_task(payload)
+    # The run may have ended, or the field be due for measuring again. Either way it needs no provisional score.
+    with suppress(NotFound, OtherFormat):
+        view = find_assay(task.assay).live_view()
+        assert view
+        result = FieldResult.from_bytes(get(store, task.input))
+        live = view.score(result, _live_reference(store, task.reference))
+        task.score.cells, task.score.outliers, task.score.effect = live.cells, live.outliers, live.effect
+    del task.route[0]
+    return [addressed(task)]
+
+
+@lru_cache(maxsize=16)
+def _live_reference(store: Store, key: str) -> Model:
+    return Model.from_bytes(get(store, key))
+
+
+def fit(request: api.FitRequest) -> api.FitResponse:
+    """It runs in a worker process."""
+    names = list(request.feature_names)
+    controls = _as_objects(names, _feature_table(names, request.cells))
+    share = {"control_outliers": request.control_outliers} if request.HasField("control_outliers") else {}
+    scorer = stages.fit_reference(controls, request.method or "knn", **share)
+    return api.FitResponse(scorer=scorer.to_bytes())
+
+
+def score(config: Config, request: api.NoveltyServiceScoreRequest) -> api.NoveltyServiceScoreResponse:
+    """It runs in a worker process."""
+    if bool(request.scorer) == bool(request.reference):
+        raise Invalid("give either a scorer or a reference")
+    stored, cutoff = (request.scorer, None) if request.scorer else _saved_scorer(config, request.reference)
+    names = list(request.feature_names)
+    table = _feature_table(names, request.cells)
+    try:
+        scorer = Scorer.from_bytes(stored)
+        missing = [name for name in scorer.names if name not in names]
+        if missing:
+            raise Invalid(f"{len(missing)} of the scorer's features are missing, such as {missing[0]}")
+        cells = _as_objects(scorer.names, table[:, [names.index(name) for name in scorer.names]])
+        scores = stages.score(cells, scorer)["score"]
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise Invalid("the scorer is damaged, or is not one that Fit returned") from error
+    return api.NoveltyServiceScoreResponse(scores=scores.tolist(), cutoff=cutoff)
+
+
+def _saved_scorer(config: Config, name: str) -> tuple[bytes, float]:
+    """A model's scorer, and its cutoff."""
+    model = named_model(config, name)
+    if _SCORER_FILE not in model.files or not isinstance(model.manifest.get("cutoff"), float):
+        raise Invalid(f"the model is a {model.task}, which holds no scorer of features")
+    return model.files[_SCORER_FILE], model.manifest["cutoff"]
+
+
+def _feature_table(names: list[str], cells: Sequence[api.Features]) -> np.ndarray:
+    """(cell, feature) as float32."""
+    if not 0 < len(set(names)) == len(names) <= MOST_FEATURES:
+        raise Invalid(f"give from 1 to {MOST_FEATURES:,} feature_names, all different")
+    if any(len(cell.values) != len(names) for cell in cells):
+        raise Invalid(f"each cell needs {len(names)} values, one for each of the feature_names")
+    return np.array([cell.values[:] for cell in cells], np.float32).reshape(-1, len(names))
+
+
+def _as_objects(names: Sequence[str], table: np.ndarray) -> Objects:
+    """Cells of which only the (cell, feature) `table` is known."""
+    return Objects.found(np.zeros((len(table), 4))).with_features(names, np.ascontiguousarray(table))

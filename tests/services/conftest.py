@@ -8,8 +8,9 @@ from receivers import Http, Mllp, Receiver
 
 from stack.stack import Stack
 
-LIMITS = {"threads": 1, "fields_in_flight": 8, "max_field_bytes": 50_000_000}
+LIMITS = {"threads": 1, "fields_in_flight": 8, "max_field_bytes": 50_000_000, "max_call_bytes": 25_000_000}
 # Loaded into the services' processes. While the switch file exists, opening a poisoned image is fatal.
+# Beside the switch, a file named for each service's process id lists what it and its children have imported.
 POISON = """
 import os, signal, sys, time
 
@@ -21,7 +22,13 @@ def hook(event, arguments):
             os.kill(os.getppid(), signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
 
+def note_import(event, arguments):
+    if event == "exec" and getattr(arguments[0], "co_name", "") == "<module>":
+        with open(os.path.join(os.path.dirname({switch!r}), str(os.getsid(0))), "a") as file:
+            print(arguments[0].co_filename, file=file)
+
 sys.addaudithook(hook)
+sys.addaudithook(note_import)
 """
 
 

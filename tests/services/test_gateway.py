@@ -183,7 +183,7 @@ def test_a_backlog_does_not_hold_up_another_projects_single_image(rest, stranger
     [
         ({"settings": {"scorer": "magic"}}, "not one of"),
         ({"settings": {"colour": 1}}, "no setting 'colour'"),
-        ({"settings": {"fdr": "low"}}, "the setting fdr"),
+        ({"settings": {"fdr": "low"}}, "--fdr low is not a fraction"),
         ({"settings": "{"}, "not JSON"),
         ({"assay": "divination"}, "no assay"),
     ],

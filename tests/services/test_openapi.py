@@ -49,7 +49,19 @@ def requests_for(operation, known):
         yield known, {"content": b"{", "headers": {"Content-Type": "application/json"}}
         yield known, {"content": b"x", "headers": {"Content-Type": "multipart/form-data; boundary=b"}}
         for text in ODD_TEXTS:
-            names = ("name", "assay", "settings", "well", "accession", "order", "patient", "model")
+            names = (
+                "name",
+                "assay",
+                "settings",
+                "well",
+                "accession",
+                "order",
+                "patient",
+                "model",
+                "axes",
+                "channel",
+                "nuclei",
+            )
             yield known, {"data": dict.fromkeys(names, text), "files": {"files": ("a.png", b"x")}}
 
 
@@ -69,4 +81,4 @@ def test_every_answer_to_good_and_odd_requests_is_one_that_the_description_lists
                 content = listed["content"][answer.headers["content-type"].partition(";")[0]]
                 if "schema" in content and "json" in answer.headers["content-type"]:
                     jsonschema.validate(answer.json(), content["schema"] | {"components": described["components"]})
-    assert len(operations) >= 27
+    assert len(operations) >= 33

@@ -1,90 +1,297 @@
-import hashlib
+"""The stages' typed calls, as callers outside the project make them."""
+
+import base64
+import json
+import shutil
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import httpx
 import numpy as np
 import pytest
-from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
-from lab import save, scene
+from cultures import DOTS, RODS, micrograph, write, write_cells
+from facility import Rest, until
+from lab import ROOT, missing, save, scene
 
-from phenostream.data.field_result import FieldResult
+import phenostream
+from phenostream import stages
 from phenostream.running.client.channel import open_channel
-from phenostream.running.client.chunks import with_data
 from phenostream.stages.novelty import fit_scorer
 from phenostream.v1.detection_pb2 import DetectRequest
 from phenostream.v1.detection_pb2_grpc import DetectionServiceStub
-from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Part
-from phenostream.v1.novelty_pb2 import FitRequest, ScoreRequest
-from phenostream.v1.novelty_pb2_grpc import NoveltyServiceStub
-from phenostream.v1.tiling_pb2 import TileRequest
-from phenostream.v1.tiling_pb2_grpc import TilingServiceStub
-from plates import measured
+from phenostream.v1.images_pb2 import Image, ImageFile
+from phenostream_services.platform.access import Tokens
+from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.schema import fields
+from phenostream_services.platform.topics import STAGES
+from stack import tools
 
-STUBS = {
-    "tiling": lambda channel: TilingServiceStub(channel).Tile,
-    "detection": lambda channel: DetectionServiceStub(channel).Detect,
-    "novelty": lambda channel: NoveltyServiceStub(channel).Fit,
-}
+PROTOS = ROOT / "protos"
+FEATURES = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
 
 
-def call(stack, name, request, *data, token=None, method=None):
-    token = token or (stack.folder / "home" / "service-token").read_text().strip()
-    with closing(open_channel(stack.address(name))) as channel:
-        stub = (method or STUBS[name])(channel)
-        return b"".join(
-            each.data for each in stub(with_data(request, data), metadata=[("authorization", f"Bearer {token}")])
-        )
+def image(path, **options):
+    return {"files": [{"name": path.name, "data": base64.b64encode(path.read_bytes()).decode()}], **options}
 
 
-def refusal(*arguments, **options):
-    with pytest.raises(grpc.RpcError) as caught:
-        call(*arguments, **options)
-    return caught.value.code().name
+def form_files(*paths):
+    return [("files", (path.name, path.read_bytes())) for path in paths]
 
 
-def test_an_image_larger_than_a_message_goes_through_tiling_and_detection_as_it_does_locally(stack, tmp_path):
-    save(path := tmp_path / "big.tif", pixels := np.tile(scene()[0], (1, 4, 4)))
-    assert path.stat().st_size > 4 * 2**20
-    task = FieldTask(assay="screen", source=FieldSource(parts=[Part(file="big.tif", size=path.stat().st_size)]))
-    tiled = call(stack, "tiling", TileRequest(task=task), path.read_bytes())
-    remote = FieldResult.from_bytes(call(stack, "detection", DetectRequest(task=task), tiled))
-    np.testing.assert_array_equal(remote.objects.features, measured(pixels).objects.features)
+def feature_table(names, values):
+    return {"feature_names": list(names), "cells": [{"values": row} for row in values.tolist()]}
 
 
-def test_novelty_fits_and_scores_and_asks_for_a_scorer_that_it_lacks(stack):
-    cells, names = np.random.default_rng(0).normal(size=(300, 3)).astype("<f4"), ["a", "b", "c"]
-    scorer = fit_scorer("knn", names, cells, 0.05)
-    request = FitRequest(method="knn", feature_names=names, control_outliers=0.05)
-    assert call(stack, "novelty", request, cells.tobytes()) == scorer.to_bytes()
-
-    score = {"method": lambda channel: NoveltyServiceStub(channel).Score}
-    other = (scorer := fit_scorer("mahalanobis", names, cells, 0.05)).to_bytes()
-    request = ScoreRequest(digest=hashlib.sha256(other).hexdigest())
-    assert refusal(stack, "novelty", request, cells.tobytes(), **score) == "NOT_FOUND"
-    request.scorer_size = len(other)
-    assert call(stack, "novelty", request, other, cells.tobytes(), **score) == scorer.score(cells).tobytes()
+def as_array(pixels):
+    values = np.frombuffer(base64.b64decode(pixels["data"]), pixels["type"])
+    return values.reshape(pixels["channels"], pixels["height"], pixels["width"])
 
 
-def test_a_path_in_a_request_is_only_a_name(stack, tmp_path):
-    save(path := tmp_path / "private.tif", scene()[0])
-    task = FieldTask(assay="screen", source=FieldSource(parts=[Part(file=str(path))]), input=str(path))
-    assert refusal(stack, "tiling", TileRequest(task=task)) == "INVALID_ARGUMENT"
+def column(rows, name):
+    return np.array([row.get(name, np.nan) for row in rows], np.float32)
+
+
+def corners(box):
+    return [box[name] for name in ("x0", "y0", "x1", "y1")]
+
+
+def assert_same_objects(answered, local):
+    assert len(answered) == len(local) > 10
+    for name in ("confidence", "area", "on_border"):
+        np.testing.assert_array_equal(column(answered, name), local[name])
+    np.testing.assert_array_equal(np.float32([corners(each["box"]) for each in answered]), local.boxes)
+    assert [[each["centroid"]["x"], each["centroid"]["y"]] for each in answered] == local.centroids.tolist()
+    for mask, expected in zip((each["mask"] for each in answered), local.masks, strict=True):
+        pixels = np.repeat(np.arange(len(mask["runs"])) % 2, mask["runs"]).reshape(mask["height"], mask["width"])
+        assert (mask["x"], mask["y"], pixels.tolist()) == (expected.x, expected.y, expected.pixels.tolist())
+
+
+@pytest.fixture(scope="module")
+def given(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("given")
+    pixels = scene()[0]
+    save(field := folder / "field.tif", pixels)
+    return SimpleNamespace(
+        pixels=pixels,
+        field=field,
+        nuclei=write(folder / "nuclei.png", pixels[0]),
+        objects=phenostream.segment(pixels[0]),
+        specimen=[write(folder / "specimen" / f"{n}.jpg", micrograph([DOTS, RODS], n, side=3)) for n in range(2)],
+        crops=sorted(write_cells(folder / "crops", 1, resting=2, dividing=1).rglob("*.png")),
+    )
+
+
+@pytest.fixture(scope="module")
+def digests(_stack, textures, autoencoder):
+    """Of the models that the stack's default project has under these names."""
+    with Rest(_stack.up()) as rest:
+        return {
+            name: rest.upload_model(name, folder) for name, folder in (("textures", textures), ("normal", autoencoder))
+        }
+
+
+@pytest.fixture(scope="module")
+def answers(_stack, digests, given, tmp_path_factory):
+    """What a client that was generated from the `.proto` files gets from the gateway."""
+    folder = tmp_path_factory.mktemp("client")
+    generate = [sys.executable, "-m", "grpc_tools.protoc", f"-I{PROTOS}", "--python_out=.", "--grpc_python_out=."]
+    subprocess.run([*generate, *PROTOS.rglob("*.proto")], cwd=folder, check=True)
+    (folder / "phenostream" / "__init__.py").touch()
+    client = shutil.copy(Path(__file__).with_name("outside_client.py"), folder)
+    scorer = base64.b64encode(fit_scorer("knn", "abc", FEATURES, 0.05).to_bytes()).decode()
+    crops = {"images": list(map(image, given.crops)), "model": "normal", "with_reconstructions": True}
+    calls = {
+        "detect": ("detection", "Detect", {"image": image(given.field), "model": "nuclei", "channel": "DAPI"}),
+        "classify": ("classification", "Classify", {"pictures": list(map(image, given.specimen)), "model": "textures"}),
+        "crops": ("anomaly", "Score", crops),
+        "cells": ("anomaly", "Score", {"images": [image(given.nuclei)], "model": "normal", "detector": "nuclei"}),
+        "tiles": ("tiling", "Tile", {"image": image(given.field), "tile_size": 200, "overlap": 8, "with_pixels": True}),
+        "patches": ("tiling", "Tile", {"image": image(given.specimen[0]), "patch_size": 64, "with_pixels": True}),
+        "fit": ("novelty", "Fit", feature_table("abc", FEATURES)),
+        "score": ("novelty", "Score", feature_table("cba", 2 * FEATURES[:, ::-1]) | {"scorer": scorer}),
+    }
+    printed = subprocess.check_output(
+        [sys.executable, client, f"127.0.0.1:{_stack.port('gateway')}"],
+        input=json.dumps(list(calls.values())).encode(),
+        env={"TOKEN": _stack.token},
+    )
+    return dict(zip(calls, json.loads(printed), strict=True))
+
+
+def test_detect_gives_the_librarys_objects_and_masks(answers, given):
+    assert_same_objects(answers["detect"]["objects"], given.objects)
+
+
+def test_classify_gives_the_verdict_and_the_votes_of_identify(answers, given, textures):
+    local = phenostream.identify(given.specimen[0].parent, textures, specimen="folder", out=None, threads=1)
+    (call,) = local.calls.to_dict("records")
+    answer = answers["classify"]
+    assert answer["verdict"] == pytest.approx({name: call[name] for name in answer["verdict"]}, abs=1e-4)
+    votes = [patch["class_name"] for picture in answer["pictures"] for patch in picture["patches"]]
+    assert votes == local.objects["class"].astype(object).fillna("").tolist()
+    assert [each["votes"] for each in answer["tally"]] == [votes.count(each["class_name"]) for each in answer["tally"]]
+
+
+def test_score_gives_the_librarys_scores_for_crops_and_for_detected_cells(answers, given, autoencoder):
+    crops = [stages.score_appearance(None, phenostream.as_field(path), autoencoder) for path in given.crops]
+    cells = answers["crops"]["cells"]
+    np.testing.assert_array_equal(column(cells, "score"), [each["score"][0] for each in crops])
+    assert [cell["outlier"] for cell in cells] == [cell["score"] > answers["crops"]["cutoff"] for cell in cells]
+    np.testing.assert_array_equal(as_array(cells[0]["crop"]), crops[0]["crop"][0])
+    assert as_array(cells[0]["reconstruction"]).shape == crops[0]["crop"][0].shape
+
+    found = stages.score_appearance(stages.segment(given.pixels[0], masks=False), given.pixels[0], autoencoder)
+    np.testing.assert_array_equal(column(answers["cells"]["cells"], "score"), found["score"])
+
+
+def test_tile_gives_the_survey_and_the_pixels_of_tiles_and_patches(answers, given):
+    answer = answers["tiles"]
+    survey = stages.survey_field(phenostream.as_field(given.field)).survey
+    assert (answer["nuclei"]["channel"], answer["nuclei"]["diameter"]) == ("DAPI", survey.diameter)
+    last = answer["tiles"][-1]
+    assert (corners(last["box"]), corners(last["core"])) == ([192, 192, 320, 320], [200, 200, 320, 320])
+    np.testing.assert_array_equal(as_array(last["pixels"]), given.pixels[:, 192:, 192:])
+
+    patches = stages.cut_patches(phenostream.as_field(given.specimen[0]), 64, 64)
+    np.testing.assert_array_equal([as_array(tile["pixels"]) for tile in answers["patches"]["tiles"]], patches["pixels"])
+
+
+def test_novelty_fits_as_the_library_does_and_takes_features_in_any_order(answers):
+    scorer = fit_scorer("knn", "abc", FEATURES, 0.05)
+    assert base64.b64decode(answers["fit"]["scorer"]) == scorer.to_bytes()
+    np.testing.assert_array_equal(np.float32(answers["score"]["scores"]), scorer.score(2 * FEATURES))
+
+
+def test_grpcurl_calls_the_gateway_by_the_protos_and_a_stage_by_reflection(stack, given, digests):
+    def grpcurl(name, token, method, request, *options):
+        try:
+            command = [tools.grpcurl(), "-plaintext", *options, "-H", f"authorization: Bearer {token}", "-d", "@"]
+        except tools.Missing as error:
+            missing(str(error))
+        command += [f"127.0.0.1:{stack.port(name)}", f"phenostream.v1.{method}"]
+        return json.loads(subprocess.check_output(command, input=json.dumps(request).encode(), env={}))
+
+    protos = ("-import-path", PROTOS, "-proto", "phenostream/v1/detection.proto")
+    found = grpcurl("gateway", stack.token, "DetectionService/Detect", {"image": image(given.nuclei)}, *protos)
+    assert [each["area"] for each in found["objects"]] == given.objects["area"].tolist()
+    request = {"images": [image(given.crops[0])], "model": f"default/{digests['normal']}"}
+    assert grpcurl("anomaly", stack.service_token, "AnomalyService/Score", request)["cells"][0]["score"] > 0
+
+
+def test_rest_detects_in_one_file_or_in_a_file_for_each_channel(rest, given, tmp_path):
+    answer = rest.post("detect", data={"model": "nuclei"}, files=form_files(given.nuclei))
+    assert_same_objects(answer.json()["objects"], given.objects)
+    files = form_files(write(tmp_path / "green.png", given.pixels[1]), given.nuclei)
+    form = {"channels": ["GFP", "DAPI"], "threshold": 0.8, "without_masks": True}
+    objects = rest.post("detect", data=form, files=files).json()["objects"]
+    assert len(objects) == len(phenostream.segment(given.pixels[0], threshold=0.8))
+    assert "mask" not in objects[0]
+    assert "give each file's channel" in rest.post("detect", files=files).text
+
+
+def test_rest_has_the_other_calls_and_scores_against_a_saved_reference(stack, answers, digests, given):
+    old = phenostream.read_results(ROOT / "tests" / "stored" / "0.1.0" / "screen")
+    cells = old.objects.query("Metadata_Well == 'B03'").dropna(subset="score")
+    measured = cells.filter(regex="^(Nuclei|Cytoplasm|Cells|Ring)_").astype(float)
+    table = feature_table(measured.columns, measured.astype(object).where(measured.notna(), None).to_numpy())
+    with Rest(stack) as rest:
+        form = {"model": f"textures@{digests['textures'][:8]}"}
+        assert rest.post("classify", data=form, files=form_files(*given.specimen)).json() == answers["classify"]
+        form = {"model": "normal", "with_reconstructions": True}
+        assert rest.post("score", data=form, files=form_files(*given.crops)).json() == answers["crops"]
+        form = {"tile_size": 200, "overlap": 8, "with_pixels": True}
+        assert rest.post("tile", data=form, files=form_files(given.field)).json() == answers["tiles"]
+        fitted = rest.post("novelty/fit", json=feature_table("abc", FEATURES)).json()
+        assert rest.post("novelty/score", json=feature_table("abc", 2 * FEATURES) | fitted).json() == answers["score"]
+        rest.upload_model("controls", old.folder / "reference")
+        answer = rest.post("novelty/score", json=table | {"reference": "controls"}).raise_for_status().json()
+    assert answer["scores"] == pytest.approx(cells["score"].tolist(), rel=1e-4)
+    assert (np.array(answer["scores"]) > answer["cutoff"]).tolist() == cells["outlier"].astype(bool).tolist()
 
 
 @pytest.mark.parametrize(
-    ("name", "request_type"), [("tiling", TileRequest), ("detection", DetectRequest), ("novelty", FitRequest)]
+    ("path", "values", "status", "cause"),
+    [
+        ("detect", {"model": "absent"}, 404, "no model absent"),
+        ("detect", {"model": "normal"}, 400, "where a detector is needed"),
+        ("detect", {"threshold": "nan"}, 400, "from 0 to 1"),
+        ("detect", {"pixel_size_um": -1}, 400, "not a size"),
+        ("detect", {"channel": "Cy5"}, 400, "names no channel"),
+        ("classify", {"model": "nuclei"}, 400, "where a classifier is needed"),
+        ("score", {"model": "normal", "refine": 3}, 400, "train gan"),
+        ("tile", {"tile_size": 1}, 400, "at least 64"),
+        ("novelty/fit", feature_table("abc", FEATURES[:3]), 400, "at least 10"),
+        ("novelty/fit", feature_table("ab", FEATURES), 400, "needs 2 values"),
+        ("novelty/score", feature_table("abc", FEATURES) | {"scorer": "AAAA"}, 400, "damaged"),
+        ("novelty/score", feature_table("abc", FEATURES) | {"reference": "nuclei"}, 400, "no scorer"),
+    ],
 )
-def test_each_stage_needs_the_service_token_and_has_reflection_and_metrics(stack, name, request_type):
-    assert refusal(stack, name, request_type(), token=stack.token) == "UNAUTHENTICATED"
-    assert refusal(stack, name, request_type(), b"garbage") == "INVALID_ARGUMENT"
-    with closing(open_channel(stack.address(name))) as channel:
-        assert f"phenostream.v1.{name.title()}Service" in ProtoReflectionDescriptorDatabase(channel).get_services()
-    metrics = httpx.get(f"{stack.address(f'{name}-metrics')}/metrics", trust_env=False).text
-    assert 'phenostream_requests_total{code="UNAUTHENTICATED"' in metrics
+def test_a_call_that_cannot_succeed_is_refused_with_the_cause(stack, digests, given, path, values, status, cause):
+    body = {"json": values} if path.startswith("novelty") else {"data": values, "files": form_files(given.nuclei)}
+    with Rest(stack) as rest:
+        refused = rest.post(path, **body)
+    assert (refused.status_code, cause in refused.text) == (status, True), refused.text
 
 
-def test_everything_listens_on_loopback_only(stack):
+def test_another_project_cannot_name_a_model_in_any_way(stack, digests, given):
+    ledger = Ledger(stack.config())
+    with Rest(stack, Tokens(ledger).create("neighbour")) as rest:
+        for name in ("normal", f"normal@{digests['normal']}", f"default/{digests['normal']}"):
+            assert rest.post("score", data={"model": name}, files=form_files(given.crops[0])).status_code == 404
+    ledger.engine.dispose()
+
+
+def test_a_file_larger_than_a_usual_message_is_taken_and_one_past_the_limit_is_refused(stack, given):
+    def detect(name, token, file):
+        with closing(open_channel(stack.address(name))) as channel:
+            request = DetectRequest(image=Image(files=[file]))
+            try:
+                return len(DetectionServiceStub(channel).Detect(request, metadata=[("authorization", token)]).objects)
+            except grpc.RpcError as error:
+                return error.code().name
+
+    def padded(size):
+        return ImageFile(name="a.png", data=given.nuclei.read_bytes().ljust(size, b"\0"))
+
+    project, service = (f"Bearer {token}" for token in (stack.token, stack.service_token))
+    past_the_limit = padded(stack.config().max_call_bytes + 2**21)
+    assert detect("gateway", project, padded(21 * 2**20)) == len(given.objects)
+    assert detect("gateway", project, past_the_limit) == "OUT_OF_RANGE"
+    with Rest(stack) as rest:
+        assert rest.post("detect", files={"files": ("a.png", past_the_limit.data)}).status_code == 413
+    assert detect("gateway", service, padded(0)) == detect("detection", project, padded(0)) == "UNAUTHENTICATED"
+    assert detect("detection", service, ImageFile(name=str(given.nuclei))) == "INVALID_ARGUMENT"
+
+
+def test_a_direct_call_passes_a_runs_fields_and_a_file_that_crashes_costs_only_its_own_call(
+    one_computer, given, poison
+):
+    poison.touch()
+    try:
+        with Rest(one_computer) as rest:
+            fatal = rest.post("detect", files={"files": ("poison-worker.png", given.nuclei.read_bytes())})
+            assert (fatal.status_code, "worker crashed" in fatal.text) == (400, True)
+            rest.post("detect", files=form_files(given.nuclei)).raise_for_status()
+
+            run = rest.post("runs", data={"assay": "detect", "models": '{"model": "nuclei"}'}).json()["id"]
+            rest.post(f"runs/{run}/fields", files={"files": ("poison-slow.png", given.nuclei.read_bytes())})
+            ledger = Ledger(one_computer.config())
+            until(lambda: ledger.row(fields.select().where(fields.c.run_id == run, fields.c.sends > 0)))
+            ledger.engine.dispose()
+            rest.post("detect", files=form_files(given.nuclei)).raise_for_status()
+            assert rest.run(run)["ended"] == 0
+            rest.delete(f"runs/{run}")
+    finally:
+        poison.unlink()
+
+
+def test_each_stage_has_metrics_and_listens_on_loopback_only(stack):
+    for name in STAGES:
+        assert "phenostream_messages" in httpx.get(f"{stack.address(f'{name}-metrics')}/metrics", trust_env=False).text
     addresses = {
         connection.laddr.ip
         for name in stack.processes.names()

@@ -7,11 +7,9 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 
 from sqlalchemy import Row, select, tuple_
 
-from phenostream.assays.identify import calls
 from phenostream.assays.identify.pictures import draw_votes, legend
 from phenostream.running.client.messages import as_json
 from phenostream.stages.classification.spec import ClassifierSpec
@@ -20,28 +18,29 @@ from phenostream.v1 import clinical_pb2 as api
 from phenostream_services.clinical import codes, fhir
 from phenostream_services.clinical.approvals import Approvals, check_line
 from phenostream_services.clinical.deliveries import retry
-from phenostream_services.clinical.reading import Reader
+from phenostream_services.clinical.reading import Picture, Reader
 from phenostream_services.clinical.records import LATEST, add_version, read_case, record
-from phenostream_services.clinical.stored_votes import read_votes
+from phenostream_services.clinical.stored_votes import read_votes, store_votes
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.access import Caller
+from phenostream_services.platform.config import MOST_CALL_BYTES
 from phenostream_services.platform.faults import Conflict, Invalid, NotFound, Superseded
+from phenostream_services.platform.models import stored_manifest
+from phenostream_services.platform.peers import Stages
 from phenostream_services.platform.pieces import first_and_data, split_files
 from phenostream_services.platform.schema import accessions, approvals, audit, cases, deliveries
 from phenostream_services.platform.service import Service
-from phenostream_services.platform.stages import stored_model
-from phenostream_services.platform.store import get, put
+from phenostream_services.platform.stage_methods import MOST_PICTURES
+from phenostream_services.platform.store import put
 
-MOST_PICTURES = 200
-MOST_BYTES = 512 * 2**20
 PAGE = 100
 _DELIVERY = deliveries.c[tuple(field.name for field in api.Delivery.DESCRIPTOR.fields)]
 
 
 class Clinic:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, stages: Stages) -> None:
         self._config, self._ledger, self._store = service.config, service.ledger, service.store
-        self._approvals, self._reader = Approvals(service.config, service.ledger), Reader(service)
+        self._approvals, self._reader = Approvals(service.config, service.ledger), Reader(stages)
         self._pool = service.closing.enter_context(ThreadPoolExecutor(8, "clinic"))
         self._approved = threading.Event()
         observability.start_at_zero(observability.CALLS, ["clinical"], ("called", "inconclusive"))
@@ -67,10 +66,11 @@ class Clinic:
         if not 0 < len(first.files) <= MOST_PICTURES:
             raise Invalid(f"send from 1 to {MOST_PICTURES} pictures")
         case.model.CopyFrom(self._approvals.chosen(caller.project, first.model))
-        files = split_files([part.size for part in first.files], pieces, min(MOST_BYTES, self._config.max_field_bytes))
+        limit = min(MOST_CALL_BYTES, self._config.max_field_bytes)
+        files = split_files([part.size for part in first.files], pieces, limit)
         # A picture that is sent twice is no more evidence than once.
         pictures = {
-            hashlib.sha256(data).hexdigest(): (number, part.file, data)
+            hashlib.sha256(data).hexdigest(): Picture(number, part.file, data)
             for number, (part, data) in enumerate(zip(first.files, files, strict=True), 1)
         }
         case.pictures[:] = pictures
@@ -92,31 +92,28 @@ class Clinic:
         if accession and accession.patient != case.patient:
             raise Conflict("this accession number is on record for another patient")
 
-    def _open_case(
-        self, caller: Caller, case: api.Case, pictures: dict[str, tuple[int, str, bytes]], request: str
-    ) -> None:
+    def _open_case(self, caller: Caller, case: api.Case, pictures: dict[str, Picture], request: str) -> None:
         """The pictures are in the store before the case is in the ledger."""
         case.id, case.received, case.status, case.version = uuid.uuid4().hex, time.time(), "preliminary", 1
         folder, stored = keys.case(caller.project, case.id), []
         kept = [
-            self._pool.submit(put, self._store, f"{folder}/{digest}", data) for digest, (*_, data) in pictures.items()
+            self._pool.submit(put, self._store, f"{folder}/{digest}", picture.data)
+            for digest, picture in pictures.items()
         ]
         try:
-            votes = [self._reader.read(caller.project, case.model.digest, *picture) for picture in pictures.values()]
+            answer = self._reader.read(caller.project, case.model.digest, pictures.values())
             kept += [
-                self._pool.submit(put, self._store, f"{folder}/votes-{index}", each.to_bytes())
-                for index, each in enumerate(votes)
+                self._pool.submit(store_votes, self._store, folder, index, votes)
+                for index, votes in enumerate(answer.pictures)
             ]
-            call = calls.call_specimen(
-                ClassifierSpec.of(stored_model(self._config, caller.project, case.model.digest)), votes
-            )
             for each in kept:
                 each.result()
             stored = kept
         finally:
             if not stored and [each.exception() for each in kept]:
                 self._store.delete(list(self._store.keys(folder)))
-        case.finding.CopyFrom(api.Finding(**asdict(call)))
+        call = answer.verdict
+        case.finding.CopyFrom(api.Finding(**as_json(call)))
         case.call, case.code, case.issued = call.call, codes.code_of(call.call, case.model), time.time()
         case.use = (
             f"Validated by the laboratory: {case.model.validation}" if case.model.validation else codes.RESEARCH_USE
@@ -161,9 +158,9 @@ class Clinic:
         case = self._case(caller, request.case_id)
         if not 0 <= request.picture < len(case.pictures):
             raise NotFound("no such picture")
-        stored = get(self._store, f"{keys.case(caller.project, case.id)}/votes-{request.picture}")
-        spec = ClassifierSpec.of(stored_model(self._config, caller.project, case.model.digest))
-        return api.GetVotesResponse(jpeg=draw_votes(read_votes(stored, spec)))
+        spec = ClassifierSpec.of(stored_manifest(self._config, caller.project, case.model.digest))
+        votes = read_votes(self._store, keys.case(caller.project, case.id), request.picture, spec)
+        return api.GetVotesResponse(jpeg=draw_votes(votes))
 
     def review_case(self, caller: Caller, request: api.ReviewCaseRequest) -> api.ReviewCaseResponse:
         caller.must_be("reviewer")

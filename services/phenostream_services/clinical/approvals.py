@@ -15,8 +15,8 @@ from phenostream_services.platform.access import Caller
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Invalid, NotFound, WrongState
 from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.models import stored_manifest
 from phenostream_services.platform.schema import approvals, models
-from phenostream_services.platform.stages import stored_model
 
 MOST_CODES = 1000
 
@@ -46,7 +46,7 @@ class Approvals:
         stored = self.ledger.row(select(models.c.name).filter_by(project=caller.project, digest=approval.digest))
         if not stored:
             raise NotFound("the project has no model of that digest; upload it first")
-        model, assay = stored_model(self.config, caller.project, approval.digest), find_assay("identify")
+        model, assay = stored_manifest(self.config, caller.project, approval.digest), find_assay("identify")
         assay.check_run(Recipe(assay.name, assay.settings(), {"model": model}), None)
         approval.name, approval.administrator = approval.name or stored.name, caller.person
         approval.classes[:] = ClassifierSpec.of(model).classes

@@ -16,6 +16,7 @@ from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.runs import ACTIVE, RUN, THIS_FIELD
 from phenostream_services.platform.schema import dead_letters, fields, runs
 from phenostream_services.platform.store import Store, delete_folder
+from phenostream_services.platform.versions import VERSION, read_task
 
 _SAME_DATA = fields.update().where(THIS_FIELD, fields.c.key == bindparam("field_key"))
 _END = _SAME_DATA.where(fields.c.status == "pending")
@@ -40,7 +41,7 @@ class Intake:
     run_ready: Callable[[], None]
 
     def on_field(self, payload: bytes) -> list[tuple[str, bytes]]:
-        task = FieldTask.FromString(payload)
+        task = read_task(payload)
         if not task.run_id:
             raise ValueError("the message names no run")
         if task.HasField("outcome"):
@@ -54,7 +55,7 @@ class Intake:
 
     def on_fields(self, payloads: list[bytes]) -> list[bool]:
         """One transaction for each run's fields. Repeats, stragglers and scores are left to `on_field`."""
-        tasks = list(map(FieldTask.FromString, payloads))
+        tasks = list(map(read_task, payloads))
         ended: set[tuple[str, str, str]] = set()
         for run_id in {task.run_id for task in tasks}:
             its = {
@@ -86,7 +87,7 @@ class Intake:
     def on_dead_letter(self, payload: bytes) -> list[tuple[str, bytes]]:
         letter = DeadMessage.FromString(payload)
         try:
-            task = FieldTask.FromString(letter.payload)
+            task = read_task(letter.payload)
         except DecodeError:
             task = FieldTask()
         keep = self.ledger.insert(dead_letters).on_conflict_do_nothing()
@@ -105,7 +106,7 @@ class Intake:
         elif letter.topic.startswith("novelty"):  # Only its provisional score is lost.
             self.on_field(letter.payload)
         else:
-            task.outcome.CopyFrom(Outcome(status="failed", reason=row["reason"]))
+            task.outcome.CopyFrom(Outcome(status="failed", reason=row["reason"], version=VERSION))
             with self.ledger.transaction() as connection:
                 if run := self._end(connection, task):
                     connection.execute(keep, row)

@@ -6,16 +6,16 @@ import threading
 from sqlalchemy import Row, select
 
 from phenostream.assays import Job, find_assay
-from phenostream.data.field_result import FieldResult
+from phenostream.data.field_result import FieldResult, OtherFormat
 from phenostream.v1.fields_pb2 import FieldTask
 from phenostream_services.platform import keys
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.faults import Unavailable
-from phenostream_services.platform.runs import ACTIVE, RUN, record_of, sheet_of, task_of
+from phenostream_services.platform.runs import ACTIVE, RUN, analysis_recipe, record_of, sheet_of, task_of
 from phenostream_services.platform.schema import fields, plates
 from phenostream_services.platform.service import Service
-from phenostream_services.platform.stages import recipe_of
 from phenostream_services.platform.store import get, put
+from phenostream_services.platform.versions import OtherRelease
 
 log = logging.getLogger(__name__)
 _PAUSE_SECONDS = 0.5
@@ -41,6 +41,8 @@ class Provisional:
             except Unavailable:
                 self._changed.add(place)
                 raise
+            except (OtherRelease, OtherFormat) as error:
+                log.warning("no provisional scores for now: %s", error, extra={"run": place[0]})
             except Exception:  # The final scores do not depend on these.
                 log.exception("no provisional scores", extra={"run": place[0]})
         self._service.stop.wait(_PAUSE_SECONDS)
@@ -70,7 +72,7 @@ class Provisional:
         ended = select(fields).where(
             fields.c.run_id == run.id, fields.c.plate == name, fields.c.status == "ok", is_control
         )
-        recipe = recipe_of(self._service.config, run.project, run.assay, run.settings, run.models.items())
+        recipe = analysis_recipe(self._service.config, run)
         controls = Job(recipe, sheet, {}, {}).with_fields(
             list(map(record_of, ledger.rows(ended))), lambda key: FieldResult.from_bytes(get(store, key))
         )

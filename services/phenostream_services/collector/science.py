@@ -11,7 +11,7 @@ from phenostream_services.platform import observability
 def start_counters() -> None:
     observability.start_at_zero(observability.FIELDS, assay_names(), ("ok", "empty", "failed"))
     observability.start_at_zero(observability.OBJECTS, assay_names())
-    observability.start_at_zero(observability.FOCUS, ("screen", "identify"))
+    observability.start_at_zero(observability.FOCUS, assay_names())
     observability.start_at_zero(observability.PLATES, ("good", "poor"))
     observability.start_at_zero(observability.CONTROL_CELLS, ("outlier", "normal"))
     observability.start_at_zero(observability.CALLS, ["run"], ("called", "inconclusive"))

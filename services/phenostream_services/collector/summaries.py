@@ -13,19 +13,20 @@ from typing import Any
 from cachetools import LRUCache, cached
 from sqlalchemy import Row, select
 
-from phenostream.assays import Job
+from phenostream.assays import Job, Settings, find_assay
 from phenostream.data.errors import InputError
-from phenostream.data.field_result import FieldResult
+from phenostream.data.field_result import FieldResult, OtherFormat
 from phenostream.running.reports import conclude
 from phenostream_services.collector import science
+from phenostream_services.collector.upgrades import check_none_is_newer, measure_again
 from phenostream_services.platform import keys, observability
 from phenostream_services.platform.consumer import patiently
 from phenostream_services.platform.faults import Unavailable
-from phenostream_services.platform.runs import record_of, sheet_of
+from phenostream_services.platform.runs import analysis_recipe, record_of, sheet_of
 from phenostream_services.platform.schema import fields, runs, sheets
 from phenostream_services.platform.service import Service
-from phenostream_services.platform.stages import recipe_of
 from phenostream_services.platform.store import get
+from phenostream_services.platform.versions import OtherRelease
 
 log = logging.getLogger(__name__)
 AT_ONCE = 4
@@ -63,14 +64,18 @@ class Summaries:
     def _conclude(self, run: Row, lease: str) -> None:
         ending: dict[str, Any] = {"needs_cleaning": True}
         try:
+            check_none_is_newer(self._ledger, run.id)
+            if measure_again(self._ledger, run.id):
+                raise Unavailable("its fields are being measured again")
             if run.attempts >= MOST_ATTEMPTS:
                 raise InputError(f"the collector died {run.attempts} times while summarising it")
             with observability.SUMMARIES.labels(run.assay).time():
                 ending |= {"state": "done", "revision": lease, "results": self._summarise(run, lease)}
             log.info("summarised", extra={"run": run.id})
-        except Unavailable as error:
+        except (Unavailable, OtherRelease, OtherFormat) as error:
             log.warning("will summarise later: %s", error, extra={"run": run.id})
-            ending = {"lease": "", "lease_until": time.time() + 1, "attempts": run.attempts}
+            pause = 1 if isinstance(error, Unavailable) else LEASE_SECONDS
+            ending = {"lease": "", "lease_until": time.time() + pause, "attempts": run.attempts}
         except Exception as error:
             log.exception("the summary failed", extra={"run": run.id})
             reason = (
@@ -95,7 +100,7 @@ class Summaries:
     def _summarise(self, run: Row, revision: str) -> list[str]:
         ledger, store = self._ledger, self._service.store
         (facts,) = ledger.rows(select(sheets.c.origin, sheets.c.unused).where(sheets.c.run_id == run.id))
-        recipe = recipe_of(self._service.config, run.project, run.assay, run.settings, run.models.items())
+        recipe = analysis_recipe(self._service.config, run)
         job = Job(recipe, sheet_of(ledger, run.id, run.assay), facts.origin, facts.unused)
         ended = select(fields.c.source, fields.c.outcome, fields.c.result).where(fields.c.run_id == run.id)
 
@@ -112,12 +117,19 @@ class Summaries:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             science.observe_run(conclude(job.with_fields(list(map(record_of, ledger.rows(ended))), load), folder))
-            for many in filter(Path.exists, (folder / "masks", folder / "ctc", folder / "napari")):
-                shutil.make_archive(str(many), "zip", many)
-                shutil.rmtree(many)
+            _zip_whole_folders(job, folder)
             names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
             for name in names:
                 with (folder / name).open("rb") as file:
                     key = f"{keys.results(run.project, run.id, revision)}/{name}"
                     store.write(key, file, (folder / name).stat().st_size)
         return names
+
+
+def _zip_whole_folders(job: Job[Settings, object], results: Path) -> None:
+    """A folder that may have a file for every field is served as one."""
+    for name in find_assay(job.recipe.assay).other_files(job, None):
+        folder = results / name
+        if name.endswith("/") and folder.exists():
+            shutil.make_archive(str(folder), "zip", folder)
+            shutil.rmtree(folder)

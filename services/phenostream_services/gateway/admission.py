@@ -4,13 +4,13 @@ import re
 from pathlib import PurePosixPath
 
 from phenostream.data.wells import parse_well
-from phenostream.files.instruments.names import natural, read_names
+from phenostream.files.instruments.names import natural
 from phenostream.v1.fields_pb2 import FieldSource
 from phenostream_services.platform import keys
 from phenostream_services.platform.faults import Invalid
+from phenostream_services.platform.file_names import MOST_PARTS, check_channels_given, read_file_names
 from phenostream_services.platform.pieces import base_name
 
-MOST_PARTS = 2000
 LONGEST_TEXT = 1000
 
 
@@ -39,9 +39,9 @@ def complete(source: FieldSource, project: str) -> None:
     if source.HasField("pixel_size_um") and not 0 < source.pixel_size_um < 1e4:
         raise Invalid(f"pixel_size_um {source.pixel_size_um} is not a size in µm")
     if not source.well and not source.names_read:
-        _read_names(source)
-    if len(source.parts) > 1 and not all(part.channel for part in source.parts) and not source.field:
-        raise Invalid("give each file's channel; files of one channel are taken for a Z-stack")
+        read_file_names(source)
+    if not source.field:
+        check_channels_given(source)
     first = PurePosixPath(_first_file(source))
     source.field = source.field or str(first.with_name(first.stem)).lstrip("/")
     check_text(field=source.field, plate=source.plate, site=source.site, time=source.time)
@@ -57,18 +57,3 @@ def _first_file(source: FieldSource) -> str:
 
 def _refuse_well(text: str) -> str:
     raise Invalid(f"{text[:20]!r} is not a well, such as A01")
-
-
-def _read_names(source: FieldSource) -> None:
-    by_file = read_names([part.file for part in source.parts])
-    names = [by_file[part.file] for part in source.parts]
-    first = names[0]
-    if not all(name.instrument for name in names):
-        source.well, source.site = first.well, source.site or first.site
-        return
-    if len({(name.plate, name.well, name.site, name.time) for name in names}) > 1:
-        raise Invalid("the files' names say that they belong to different fields")
-    source.well, source.plate = first.well, source.plate or first.plate
-    source.site, source.time = source.site or first.site, source.time or first.time
-    for part, name in zip(source.parts, names, strict=True):
-        part.channel = part.channel or name.channel

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from google.protobuf.json_format import MessageToDict
 from sqlalchemy import Row, select, tuple_
 
-from phenostream.assays import find_assay
+from phenostream.assays import Recipe, find_assay
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Outcome
 from phenostream_services.gateway.admission import check_text
@@ -19,12 +19,15 @@ from phenostream_services.gateway.models import Models
 from phenostream_services.gateway.plates import plate_view
 from phenostream_services.platform import keys
 from phenostream_services.platform.faults import Conflict, NotFound, Superseded, Unavailable, WrongState
+from phenostream_services.platform.models import stored_models
 from phenostream_services.platform.pieces import check_size, first_and_data
 from phenostream_services.platform.runs import ACTIVE, RUN, erase, replay
 from phenostream_services.platform.schema import dead_letters, fields, runs, sheets
 from phenostream_services.platform.service import Service
-from phenostream_services.platform.stages import recipe_of
+from phenostream_services.platform.settings import parse_settings
 
+DEFAULT_ASSAY = "screen"
+"""Of a request that names none."""
 MOST_SHEET_BYTES = 16 * 2**20
 PAGE = 100
 
@@ -53,10 +56,12 @@ class Gateway:
     def create_run(self, project: str, request: api.CreateRunRequest) -> api.CreateRunResponse:
         check_text(key=request.request_key, name=request.name, sheet_name=request.sheet_name)
         check_size(len(request.sheet), MOST_SHEET_BYTES)
-        assay = find_assay(request.assay or "screen")
+        assay = find_assay(request.assay or DEFAULT_ASSAY)
         models = {role: self._models.digest(project, wanted) for role, wanted in request.models.items()}
-        given = json.dumps(MessageToDict(request.settings))
-        recipe = recipe_of(self._service.config, project, assay.name, given, models.items())
+        settings = parse_settings(assay.name, json.dumps(MessageToDict(request.settings)))
+        recipe = Recipe(
+            assay.name, settings, stored_models(self._service.config, project, models, assay.analysis_models)
+        )
         assay.check_run(recipe, assay.parse_sheet(request.sheet_name, request.sheet))
         row = {
             "id": uuid.uuid4().hex,

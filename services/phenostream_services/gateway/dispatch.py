@@ -13,7 +13,10 @@ from phenostream_services.platform.schema import fields, plates, runs
 from phenostream_services.platform.service import Service
 
 _CLAIM_SECONDS = 5
-_BUSY_RUNS = select(runs).where(runs.c.state.in_(ACTIVE), runs.c.ended < runs.c.accepted)
+# A run of an assay that this release lacks is left to the gateways that have it.
+_BUSY_RUNS = select(runs).where(
+    runs.c.state.in_(ACTIVE), runs.c.ended < runs.c.accepted, runs.c.assay.in_(bindparam("assays", expanding=True))
+)
 _PENDING = (fields.c.run_id == bindparam("run")) & (fields.c.status == "pending")
 _IN_FLIGHT = select(fields.c.name, fields.c.due).where(_PENDING, fields.c.sends > 0)
 _NEXT = select(fields.c.name).where(_PENDING, fields.c.sends == 0).order_by(fields.c.accepted).limit(bindparam("room"))
@@ -28,12 +31,11 @@ class Dispatcher:
         self.wake = threading.Event()
 
     def recover(self) -> None:
-        """Queues inside the process died with it, so what was in flight is due again."""
-        if not self._service.config.kafka_servers:
-            self._ledger.change(fields.update().where(fields.c.status == "pending").values(due=0))
+        """What was in flight is due again: it may have died with this process's queues, or be another release's."""
+        self._ledger.change(fields.update().where(fields.c.status == "pending", fields.c.sends > 0).values(due=0))
 
     def dispatch(self) -> None:
-        backlog, busy = False, self._ledger.rows(_BUSY_RUNS)
+        backlog, busy = False, self._ledger.rows(_BUSY_RUNS, assays=assay_names())
         for assay in assay_names():
             observability.BACKLOG.labels(assay).set(sum(run.accepted - run.ended for run in busy if run.assay == assay))
         for run in busy:

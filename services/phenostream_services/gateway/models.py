@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 from sqlalchemy import Row, select
 
-from phenostream.models.bundle import BUILT_IN, Model, built_in
+from phenostream.models.bundle import Model, built_in
 from phenostream.running.client.names import unnamed
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import Part
 from phenostream_services.gateway.admission import check_text
-from phenostream_services.platform import keys
 from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import Invalid, NotFound
 from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.models import is_built_in, name_for_stage, store_model
 from phenostream_services.platform.pieces import base_name, split_files
 from phenostream_services.platform.schema import models
-from phenostream_services.platform.store import Store, put
+from phenostream_services.platform.store import Store
 
 
 def _message(row: Row) -> api.Model:
@@ -42,7 +42,7 @@ class Models:
     def _keep(self, project: str, name: str, model: Model) -> api.Model:
         now = time.time()
         row = {"project": project, "name": name, "digest": model.digest, "task": model.task, "created": now}
-        put(self.store, keys.model(project, model.digest), model.to_bytes())
+        store_model(self.store, project, model)
         latest = self.ledger.insert(models).values(row)
         self.ledger.change(latest.on_conflict_do_update(index_elements=models.primary_key, set_={"created": now}))
         return api.Model(name=name, digest=model.digest, task=model.task, created=now)
@@ -52,7 +52,18 @@ class Models:
         return list(map(_message, self.ledger.rows(newest)))
 
     def digest(self, project: str, wanted: str) -> str:
-        """Of `name@digest`, where the digest may be cut short, or of the latest upload called `name`.
+        """For a run. A built-in model is stored too, so that the run keeps it through an upgrade."""
+        return self._look_up(project, wanted) or self._keep(project, f"built-in {wanted}", built_in(wanted)).digest
+
+    def for_stage(self, project: str, wanted: str) -> str:
+        """What a stage knows the model as."""
+        if not wanted:
+            raise Invalid("name a model")
+        digest = self._look_up(project, wanted)
+        return name_for_stage(project, digest) if digest else wanted
+
+    def _look_up(self, project: str, wanted: str) -> str | None:
+        """The digest of `name@digest`, where it may be cut short, or of the latest `name`. None for a built-in model.
 
         A model that a client uploaded for its run has no name of its own, and is found only as `role@digest`.
         """
@@ -61,8 +72,8 @@ class Models:
         names = [name, unnamed(name)] if start else [name]
         named = select(models.c.digest).where(models.c.project == project, models.c.name.in_(names))
         rows = self.ledger.rows(named.where(models.c.digest.startswith(start)).order_by(models.c.created.desc()))
-        if not rows and wanted in {path.name for path in BUILT_IN.glob("*")}:
-            return self._keep(project, f"built-in {wanted}", built_in(wanted)).digest
+        if not rows and is_built_in(wanted):
+            return None
         if not rows or not re.fullmatch("[0-9a-f]*", start):
             raise NotFound(f"the project has no model {wanted}")
         if start and len({row.digest for row in rows}) > 1:

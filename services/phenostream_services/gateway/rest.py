@@ -3,9 +3,11 @@
 import logging
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from importlib.resources import files
 
+import anyio.to_thread
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,15 +16,17 @@ from starlette.concurrency import run_in_threadpool
 
 import phenostream
 from phenostream.data.errors import InputError
-from phenostream_services.clinical.api import MOST_BYTES, Clinic
-from phenostream_services.gateway import clinical_routes
-from phenostream_services.gateway.api import Gateway
+from phenostream_services.clinical.api import Clinic
+from phenostream_services.gateway import clinical_routes, direct_routes
+from phenostream_services.gateway.api import MOST_SHEET_BYTES, Gateway
+from phenostream_services.gateway.direct import DirectCalls
 from phenostream_services.gateway.routes import build_router
 from phenostream_services.platform import observability
 from phenostream_services.platform.access import Tokens
+from phenostream_services.platform.config import MOST_CALL_BYTES, Config
 from phenostream_services.platform.faults import Invalid, Unauthenticated
 from phenostream_services.platform.pieces import check_size
-from phenostream_services.platform.rpc import MOST_MESSAGE_BYTES, refuse
+from phenostream_services.platform.rpc import MOST_CALLS, refuse
 from phenostream_services.platform.service import Service
 
 log = logging.getLogger(__name__)
@@ -41,15 +45,38 @@ _ASSETS = {
     "/plate.js": ("phenostream.report", "plate.js", "text/javascript"),
     "/style.css": ("phenostream.report", "style.css", "text/css"),
 }
+_SMALL_BODY_BYTES = 2**20
 
 
-def build_app(service: Service, gateway: Gateway, clinic: Clinic, tokens: Tokens) -> FastAPI:
+def _body_limit(config: Config, path: str, is_form: bool) -> int:
+    """In bytes, besides the `_SMALL_BODY_BYTES` that any request may have."""
+    if not is_form:
+        return min(direct_routes.MOST_JSON_BYTES, config.max_call_bytes) if path in direct_routes.FEATURE_PATHS else 0
+    if path in direct_routes.IMAGE_PATHS:
+        return config.max_call_bytes
+    uploads = {"fields": config.max_field_bytes, "models": config.max_model_bytes, "identify": MOST_CALL_BYTES}
+    return uploads.get(path.rpartition("/")[2], MOST_SHEET_BYTES)
+
+
+@asynccontextmanager
+async def _with_enough_threads(app: FastAPI) -> AsyncIterator[None]:
+    """Direct calls that wait for a stage would hold most of the usual 40."""
+    anyio.to_thread.current_default_thread_limiter().total_tokens = MOST_CALLS
+    yield
+
+
+def build_app(config: Config, gateway: Gateway, clinic: Clinic, direct: DirectCalls, tokens: Tokens) -> FastAPI:
     # The interactive pages would load scripts from another site.
-    app = FastAPI(title="Phenostream", version=phenostream.__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="Phenostream",
+        version=phenostream.__version__,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_with_enough_threads,
+    )
     app.include_router(build_router(gateway))
     app.include_router(clinical_routes.build_router(clinic))
-    uploads = {"fields": service.config.max_field_bytes, "models": service.config.max_model_bytes}
-    uploads["identify"] = MOST_BYTES
+    app.include_router(direct_routes.build_router(direct))
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -60,8 +87,8 @@ def build_app(service: Service, gateway: Gateway, clinic: Clinic, tokens: Tokens
             if "transfer-encoding" in request.headers:
                 raise Invalid("send a Content-Length")
             is_form = request.headers.get("content-type", "").startswith("multipart/form-data")
-            limit = uploads.get(path.rpartition("/")[2], MOST_MESSAGE_BYTES) if is_form else 0
-            check_size(int(request.headers.get("content-length", 0)), limit + 2**20)
+            limit = _body_limit(config, path, is_form) + _SMALL_BODY_BYTES
+            check_size(int(request.headers.get("content-length", 0)), limit)
             response = await proceed(request)
             observability.REQUESTS.labels(
                 _method(request), "OK" if response.status_code < 400 else "INVALID_ARGUMENT"
@@ -94,7 +121,7 @@ def _method(request: Request) -> str:
     return str(getattr(request.scope.get("route"), "name", "http"))
 
 
-def mount(service: Service, gateway: Gateway, clinic: Clinic, tokens: Tokens) -> None:
+def mount(service: Service, app: FastAPI) -> None:
     config = service.config
     try:
         family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
@@ -104,7 +131,7 @@ def mount(service: Service, gateway: Gateway, clinic: Clinic, tokens: Tokens) ->
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(
         uvicorn.Config(
-            build_app(service, gateway, clinic, tokens),
+            app,
             log_config=None,
             access_log=False,
             limit_concurrency=512,

@@ -14,7 +14,7 @@ from phenostream.running.client.chunks import read_pieces, with_data
 from phenostream.running.client.messages import as_json
 from phenostream.v1 import gateway_pb2 as api
 from phenostream.v1.fields_pb2 import FieldSource, Part
-from phenostream_services.gateway.api import MOST_SHEET_BYTES, Gateway
+from phenostream_services.gateway.api import DEFAULT_ASSAY, MOST_SHEET_BYTES, Gateway
 from phenostream_services.gateway.openapi import PROBLEMS, schema
 from phenostream_services.platform.faults import Invalid, Refusal
 
@@ -62,7 +62,7 @@ def build_router(gateway: Gateway) -> APIRouter:
     def create_run(
         project: Project,
         sheet: Annotated[UploadFile | None, File(description="The plate map or sample sheet")] = None,
-        assay: Text = "screen",
+        assay: Text = DEFAULT_ASSAY,
         name: Text = "",
         settings: Annotated[str, Form(description='A JSON object of options, such as {"nuclei": "2"}')] = "",
         models: Annotated[str, Form(description='A JSON object, such as {"reference": "name@digest"}')] = "",

@@ -1,21 +1,16 @@
-"""Tokens. A project's are stored as digests; the stage services share one of their own."""
+"""Projects' tokens, which the ledger keeps as digests."""
 
-import hashlib
-import hmac
 import logging
-import os
 import re
-import secrets
 import time
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from filelock import FileLock
 from sqlalchemy import Row, insert, select
 
 from phenostream.data.errors import InputError
-from phenostream_services.platform.config import Config, reveal
+from phenostream_services.platform.credentials import bearer_token, digest_of, new_token, secret_file
 from phenostream_services.platform.faults import Forbidden, Unauthenticated
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.schema import tokens
@@ -24,26 +19,6 @@ log = logging.getLogger(__name__)
 REVOKED_WITHIN_SECONDS = 5
 ID_LENGTH = 12
 ROLES = ("reviewer", "administrator")
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
-
-
-def _bearer(authorization: str) -> str:
-    scheme, _, token = authorization.partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise Unauthenticated("a token is needed: send `Authorization: Bearer TOKEN`, or set PHENOSTREAM_TOKEN")
-    return token.strip()
-
-
-def _secret_file(path: Path) -> str:
-    """What the file holds. It is made on first use, for its owner alone."""
-    with FileLock(f"{path}.lock"):
-        if not path.exists() or not path.stat().st_size:
-            with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(f"phs_{secrets.token_urlsafe(32)}\n")
-        return path.read_text().strip()
 
 
 @dataclass(frozen=True)
@@ -72,15 +47,15 @@ class Tokens:
             raise InputError(f"the project name {project!r} is not up to 63 lower-case letters, digits, - and _")
         if (person or role) and not (role in ROLES and person.strip() and person.isprintable() and len(person) <= 100):
             raise InputError(f"a personal token needs both --person, a name, and --role: {' or '.join(ROLES)}")
-        token = token or f"phs_{secrets.token_urlsafe(32)}"
-        row = {"digest": _digest(token), "project": project, "created": time.time(), "person": person, "role": role}
+        token = token or new_token()
+        row = {"digest": digest_of(token), "project": project, "created": time.time(), "person": person, "role": role}
         self._ledger.change(insert(tokens).values(row))
         return token
 
     def create_first(self, home: Path) -> None:
         """Only for a ledger that never had a token: revoking them all does not bring this one back."""
         if not self._ledger.row(select(tokens).limit(1)):
-            self.create("default", _secret_file(home / "token"))
+            self.create("default", secret_file(home / "token"))
             log.info("made a token for the project `default`; it is in %s", home / "token")
 
     def listed(self) -> list[tuple[Caller, float]]:
@@ -96,7 +71,7 @@ class Tokens:
         return self.caller(authorization).project
 
     def caller(self, authorization: str) -> Caller:
-        return self._recent(_digest(_bearer(authorization)), time.monotonic() // REVOKED_WITHIN_SECONDS)
+        return self._recent(digest_of(bearer_token(authorization)), time.monotonic() // REVOKED_WITHIN_SECONDS)
 
     def _look_up(self, digest: str, period: float) -> Caller:
         row = self._ledger.row(select(tokens).where(tokens.c.digest == digest))
@@ -107,13 +82,3 @@ class Tokens:
 
 def _caller(row: Row) -> Caller:
     return Caller(row.project, row.digest[:ID_LENGTH], row.person, row.role)
-
-
-def service_token(config: Config) -> str:
-    return reveal(config.service_token) or _secret_file(config.home / "service-token")
-
-
-def check_service_token(expected: str, authorization: str) -> str:
-    if not hmac.compare_digest(_digest(_bearer(authorization)), _digest(expected)):
-        raise Unauthenticated("this API needs the service token")
-    return ""

@@ -10,6 +10,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 _IN_ORDER = ("gateway", "tiling", "detection", "novelty", "collector", "classification", "anomaly")
 GRPC_PORTS = {"all": 50051} | {name: port for port, name in enumerate(_IN_ORDER, 50051)}
+MOST_CALL_BYTES = 512 * 2**20
+"""Of the files in one call to a stage."""
 
 
 class Destination(BaseModel, frozen=True, extra="forbid"):
@@ -52,13 +54,16 @@ class Config(BaseSettings):
     http_port: int = 8080
     metrics_port: int | None = None
     threads: int | None = Field(default=None, ge=1)
+    call_workers: int = Field(default=1, ge=1)
     tls_cert: Path | None = None
     tls_key: Path | None = None
     ca_file: Path | None = None
     service_token: SecretStr | None = None
-    novelty_address: str = f"127.0.0.1:{GRPC_PORTS['novelty']}"
     tiling_address: str = f"127.0.0.1:{GRPC_PORTS['tiling']}"
+    detection_address: str = f"127.0.0.1:{GRPC_PORTS['detection']}"
     classification_address: str = f"127.0.0.1:{GRPC_PORTS['classification']}"
+    anomaly_address: str = f"127.0.0.1:{GRPC_PORTS['anomaly']}"
+    novelty_address: str = f"127.0.0.1:{GRPC_PORTS['novelty']}"
     device: Literal["cpu", "cuda"] = "cpu"
     model_memory_bytes: int = Field(default=2**30, ge=1)
 
@@ -85,7 +90,9 @@ class Config(BaseSettings):
     max_backlog: int = 20_000
     max_field_bytes: int = 2 * 2**30
     max_model_bytes: int = 512 * 2**20
+    max_call_bytes: int = Field(default=256 * 2**20, ge=1, le=MOST_CALL_BYTES)
     field_seconds: float = 1800
+    call_seconds: float = 300
     resend_seconds: float = 120
 
     destinations: tuple[Destination, ...] = ()

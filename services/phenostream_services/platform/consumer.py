@@ -15,9 +15,10 @@ from google.protobuf.message import DecodeError
 from phenostream.running.workers import Crash
 from phenostream.v1.fields_pb2 import DeadMessage, FieldTask
 from phenostream_services.platform import observability, tracing
-from phenostream_services.platform.bus import DEAD_LETTERS, Bus, Delivery
 from phenostream_services.platform.faults import NotFound, Unavailable
 from phenostream_services.platform.store import Store, get, put
+from phenostream_services.platform.topics import DEAD_LETTERS, Bus, Delivery
+from phenostream_services.platform.versions import OtherRelease
 
 log = logging.getLogger(__name__)
 MOST_DEATHS = 3
@@ -25,6 +26,8 @@ _WITH_NETWORKS = ("detection", "classification", "anomaly")
 
 Handler = Callable[[bytes], list[tuple[str, bytes]]]
 """From a payload to the messages that follow from it, once its outputs are durable."""
+BatchHandler = Callable[[list[bytes]], list[bool]]
+"""A quicker way for many messages from which nothing follows. It says which it dealt with."""
 
 
 def patiently(stop: threading.Event, action: Callable[[], object]) -> bool:
@@ -56,8 +59,7 @@ class Consumer:
     handle: Handler
     threads: int
     stop: threading.Event
-    handle_all: Callable[[list[bytes]], list[bool]] | None = None
-    """A quicker way for many messages from which nothing follows. It says which it dealt with."""
+    handle_all: BatchHandler | None = None
 
     def run(self) -> None:
         """Until `stop`. Messages in hand are finished and committed first."""
@@ -127,6 +129,10 @@ class Consumer:
         except Unavailable:
             observability.MESSAGES.labels(stage, "retried").inc()
             raise
+        except OtherRelease as error:
+            observability.MESSAGES.labels(stage, "retried").inc()
+            log.warning("%s: left to be sent again: %s", stage, error, extra=about)
+            return []
         except Exception as error:
             observability.MESSAGES.labels(stage, "dead").inc()
             log.warning("%s: dead letter", stage, exc_info=True, extra=about)

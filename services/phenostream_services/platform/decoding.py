@@ -1,37 +1,49 @@
-"""A stage's input. The first stage of a route decodes the user's files."""
+"""Decoding users' files. Call these only in a worker process, since a damaged file may crash or hang its reader."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from phenostream.assays import Recipe, Settings, find_assay
+from phenostream.data.axes import check_axes
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
-from phenostream.files.fields import read_field
+from phenostream.files.fields import as_field, read_field
 from phenostream.running.client.messages import read_source
-from phenostream.v1.fields_pb2 import FieldTask
-from phenostream_services.platform.config import Config
-from phenostream_services.platform.pieces import at_most, base_name, write_files
-from phenostream_services.platform.store import open_store
+from phenostream.v1.fields_pb2 import FieldSource, Part
+from phenostream.v1.images_pb2 import Image
+from phenostream_services.platform.file_names import MOST_PARTS, check_channels_given, read_file_names
+from phenostream_services.platform.pieces import base_name, write_files
 
 
-def fetch(config: Config, task: FieldTask) -> Iterator[bytes]:
-    if task.input:
-        return open_store(config).read(task.input)
-    pieces = (piece for part in task.source.parts for piece in open_store(config).read(part.object))
-    return at_most(config.max_field_bytes, pieces)
-
-
-def decode(task: FieldTask, recipe: Recipe[Settings], data: Iterable[bytes]) -> Field:
-    if task.source.decoded:
-        return Field.from_bytes(b"".join(data))
-    source = read_source(task.source)
+def decode_files(message: FieldSource, data: Iterable[bytes], axes: str | None, patch: tuple[int, int]) -> Field:
+    """`data` is the files end to end. `axes` and `patch` are as for `read_field`."""
+    source = read_source(message)
     if not source.parts:
         raise InputError("the field has no files")
     with tempfile.TemporaryDirectory() as folder:
         # Each file is alone in a folder of its own, so that nothing in it can point to anything else.
         parts = [replace(part, file=f"{index}/{base_name(part.file)}") for index, part in enumerate(source.parts)]
-        write_files(data, {Path(folder, p.file): given.size for p, given in zip(parts, task.source.parts, strict=True)})
-        patch = find_assay(task.assay).patch_sizes(recipe)
-        return read_field(replace(source, parts=tuple(parts)), Path(folder), recipe.settings.axes, patch)
+        sizes = {Path(folder, part.file): given.size for part, given in zip(parts, message.parts, strict=True)}
+        write_files(data, sizes)
+        return read_field(replace(source, parts=tuple(parts)), Path(folder), axes, patch)
+
+
+def decode_image(image: Image, patch: tuple[int, int] = (1, 1)) -> Field:
+    """The image of a direct call. `patch` is as for `read_field`."""
+    if not 0 < len(image.files) <= MOST_PARTS:
+        raise InputError(f"an image has from 1 to {MOST_PARTS:,} files")
+    contents = [file.data for file in image.files]
+    source = FieldSource(
+        parts=[
+            Part(file=base_name(file.name), channel=file.channel, size=len(data))
+            for file, data in zip(image.files, contents, strict=True)
+        ],
+        series=image.series if image.HasField("series") else None,
+        frame=image.frame if image.HasField("frame") else None,
+    )
+    if len(source.parts) > 1 and not all(part.channel for part in source.parts):
+        read_file_names(source)
+        check_channels_given(source)
+    field = decode_files(source, contents, check_axes(image.axes or None), patch)
+    return as_field(field, pixel_size=image.pixel_size_um if image.HasField("pixel_size_um") else None)

@@ -12,9 +12,9 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 from kafka.structs import OffsetAndMetadata
 
-from phenostream_services.platform.bus import TOPICS, Delivery, Subscription
 from phenostream_services.platform.config import Config, reveal
 from phenostream_services.platform.faults import Unavailable
+from phenostream_services.platform.topics import TOPICS, Delivery, Subscription
 
 log = logging.getLogger(__name__)
 _COMMIT_SECONDS = 1.0

@@ -13,6 +13,10 @@ def model(project: str, digest: str) -> str:
     return f"projects/{project}/models/{digest}"
 
 
+def manifest(project: str, digest: str) -> str:
+    return f"{model(project, digest)}.manifest"
+
+
 def case(project: str, case_id: str) -> str:
     return f"projects/{project}/cases/{case_id}"
 
@@ -35,5 +39,6 @@ def results(project: str, run_id: str, revision: str = "") -> str:
 
 def output(task: FieldTask, stage: str) -> str:
     """The same for the same work, so that doing it twice changes nothing."""
-    recipe = hashlib.sha256(repr((task.assay, task.settings, sorted(task.models.items()))).encode()).hexdigest()
-    return f"{work(task.project, task.run_id)}/{task.field_key}-{stage}-{recipe[:16]}"
+    recipe = (task.version, task.assay, task.settings, sorted(task.models.items()))
+    digest = hashlib.sha256(repr(recipe).encode()).hexdigest()
+    return f"{work(task.project, task.run_id)}/{task.field_key}-{stage}-{digest[:16]}"

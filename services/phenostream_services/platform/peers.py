@@ -1,32 +1,39 @@
-"""Calling another service's gRPC API."""
+"""Calling the stages: by gRPC, or directly where they run in this process."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import grpc
 
-from phenostream.data.errors import InputError
 from phenostream.running.client.channel import open_channel
-from phenostream_services.platform.access import service_token
-from phenostream_services.platform.config import Config
-from phenostream_services.platform.faults import Code, NotFound, Unavailable
+from phenostream_services.platform.credentials import service_token
+from phenostream_services.platform.faults import Code, Invalid, NotFound, TooLarge, Unavailable
+from phenostream_services.platform.service import Service
+from phenostream_services.platform.stage_methods import Request, Response, StageMethod
+from phenostream_services.platform.topics import STAGES
 
+_SECONDS = 900
 _PASSING = (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED, Code.RESOURCE_EXHAUSTED, Code.CANCELLED, Code.UNAUTHENTICATED)
-_ERRORS = {Code.NOT_FOUND: NotFound, Code.INVALID_ARGUMENT: InputError} | dict.fromkeys(_PASSING, Unavailable)
+_CALLERS_FAULTS = {fault.code: fault for fault in (Invalid, NotFound, TooLarge)}
 
 
-class Peer:
-    def __init__(self, config: Config, name: str, stub: Callable[[grpc.Channel], Any]) -> None:
-        self._name, self._stub = name, stub(open_channel(getattr(config, f"{name}_address"), config.ca_file))
-        self._metadata = [("authorization", f"Bearer {service_token(config)}")]
+class Stages:
+    def __init__(self, service: Service) -> None:
+        config = service.config
+        self._service = service
+        self._channels = {stage: open_channel(getattr(config, f"{stage}_address"), config.ca_file) for stage in STAGES}
+        self._metadata = (("authorization", f"Bearer {service_token(config)}"),)
 
-    def call(self, method: str, requests: Iterator[Any], seconds: float = 900) -> bytes:
-        """The responses' data, joined."""
+    def call(self, method: StageMethod[Request, Response], request: Request) -> Response:
+        """A stage's refusal of the request is raised as it is, and any outage as `Unavailable`."""
+        if method in self._service.stage_calls:
+            return self._service.answer(method, request)
+        send: Callable[..., Response] = self._channels[method.stage].unary_unary(
+            f"/{method.service.full_name}/{method.name}", method.request.SerializeToString, method.response.FromString
+        )
         try:
-            responses = getattr(self._stub, method)(requests, metadata=self._metadata, timeout=seconds)
-            return b"".join(response.data for response in responses)
+            return send(request, metadata=self._metadata, timeout=_SECONDS)
         except grpc.RpcError as error:
-            kind = _ERRORS.get(error.code(), RuntimeError)
-            raise kind(
-                error.details() if kind is InputError else f"the {self._name} service: {error.details()}"
-            ) from error
+            if error.code() in _CALLERS_FAULTS:
+                raise _CALLERS_FAULTS[error.code()](error.details()) from error
+            kind = Unavailable if error.code() in _PASSING else RuntimeError
+            raise kind(f"the {method.stage} service: {error.details()}") from error

@@ -1,7 +1,7 @@
 """A gRPC server with health, reflection, tokens and TLS, whose errors become status codes in one place."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -9,17 +9,19 @@ from typing import Any
 import grpc
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from phenostream.data.errors import InputError
 from phenostream_services.platform import observability
-from phenostream_services.platform.config import Config
-from phenostream_services.platform.faults import Refusal, Unavailable, for_caller
+from phenostream_services.platform.config import MOST_CALL_BYTES, Config
+from phenostream_services.platform.faults import Invalid, Refusal, Unavailable, for_caller
+from phenostream_services.platform.stage_methods import StageMethod
 
 log = logging.getLogger(__name__)
 MOST_CALLS = 128
-MOST_MESSAGE_BYTES = 20 * 2**20
+_MOST_MESSAGE_BYTES = MOST_CALL_BYTES + 2**20
 
 
 def refuse(method: str, error: Exception) -> Refusal:
@@ -36,7 +38,7 @@ class Server:
             ThreadPoolExecutor(MOST_CALLS, "grpc"),
             maximum_concurrent_rpcs=MOST_CALLS,
             options=[
-                ("grpc.max_receive_message_length", MOST_MESSAGE_BYTES),
+                ("grpc.max_receive_message_length", _MOST_MESSAGE_BYTES),
                 ("grpc.so_reuseport", 0),
                 # A connection sticks to one replica. Ending it now and then lets new replicas take their share.
                 ("grpc.max_connection_age_ms", 300_000),
@@ -62,6 +64,12 @@ class Server:
         handlers = {method.name: _handler(method, methods[method.name], authorise) for method in service.methods}
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
         self._names.append(service.full_name)
+
+    def add_stage_methods(self, handlers: Mapping[StageMethod, Callable], authorise: Callable[[str], str]) -> None:
+        """As `add`, for all the methods of one or more stages."""
+        for service in dict.fromkeys(method.service for method in handlers):
+            methods = {method.name: handler for method, handler in handlers.items() if method.service is service}
+            self.add(service, methods, authorise)
 
     def start(self) -> None:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
@@ -92,20 +100,27 @@ def _handler(method: MethodDescriptor, call: Callable, authorise: Callable[[str]
             context.abort(refusal.code, str(refusal)[:1000])
         observability.REQUESTS.labels(method.name, "OK").inc()
 
-    def unary(request: Any, context: grpc.ServicerContext) -> Any:
-        with guarded(context) as project:
-            return call(project, request)
+    def read(requests: Iterator[Message]) -> Message | Iterator[Message]:
+        request = requests if method.client_streaming else next(requests, None)
+        if request is None:
+            raise Invalid("the request is empty")
+        return request
 
-    def stream(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+    def unary(requests: Iterator[Message], context: grpc.ServicerContext) -> Message:
         with guarded(context) as project:
-            for response in call(project, request):
+            return call(project, read(requests))
+
+    def stream(requests: Iterator[Message], context: grpc.ServicerContext) -> Iterator[Message]:
+        with guarded(context) as project:
+            for response in call(project, read(requests)):
                 if not context.is_active():
                     return
                 if response is not None:  # A method that waits yields None, to learn whether its caller has gone.
                     yield response
 
-    kind = "_".join("stream" if streams else "unary" for streams in (method.client_streaming, method.server_streaming))
-    return getattr(grpc, f"{kind}_rpc_method_handler")(
+    # Even a single request is taken as a stream, so that none of it is received before its token has been checked.
+    kind = grpc.stream_stream_rpc_method_handler if method.server_streaming else grpc.stream_unary_rpc_method_handler
+    return kind(
         stream if method.server_streaming else unary,
         request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
         response_serializer=lambda response: response.SerializeToString(),

@@ -4,15 +4,19 @@ from functools import lru_cache
 
 from sqlalchemy import Row, bindparam, select
 
-from phenostream.assays import find_assay
+from phenostream.assays import Recipe, Settings, find_assay
 from phenostream.data.records import Record
 from phenostream.running.client.messages import read_outcome, read_source
 from phenostream.v1.fields_pb2 import FieldSource, FieldTask, Outcome
 from phenostream_services.platform import keys
+from phenostream_services.platform.config import Config
 from phenostream_services.platform.faults import NotFound
 from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.models import stored_models
 from phenostream_services.platform.schema import dead_letters, fields, runs, sheets
+from phenostream_services.platform.settings import accepted_settings
 from phenostream_services.platform.store import Store, delete_folder
+from phenostream_services.platform.versions import VERSION
 
 ACTIVE = ("open", "sealed")
 RUN = select(runs).where(runs.c.id == bindparam("run"))
@@ -25,6 +29,13 @@ def sheet_of(ledger: Ledger, run_id: str, assay: str) -> object:
     if row is None:
         raise NotFound("no such run")
     return find_assay(assay).parse_sheet(row.name, row.content)
+
+
+def analysis_recipe(config: Config, run: Row) -> Recipe[Settings]:
+    """With the files of only those models that the analysis reads."""
+    settings = accepted_settings(run.assay, run.settings)
+    whole = find_assay(run.assay).analysis_models
+    return Recipe(run.assay, settings, stored_models(config, run.project, run.models, whole))
 
 
 def record_of(field: Row) -> Record:
@@ -49,6 +60,7 @@ def task_of(run: Row, field: Row, route: list[str], reference: str, urgent: bool
         input=uploaded if route else field.result,
         urgent=urgent,
         reference=reference,
+        version=VERSION,
     )
 
 

@@ -3,35 +3,34 @@
 import logging
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-from google.protobuf.descriptor import ServiceDescriptor
 from prometheus_client import start_http_server
 
-from phenostream import stages
 from phenostream.data.errors import InputError
 from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
 from phenostream.models.network import THREADS
-from phenostream.running.workers import Workers
-from phenostream.v1.fields_pb2 import FieldTask
-from phenostream_services.platform import access, observability, tracing
-from phenostream_services.platform.bus import LANES, open_bus
+from phenostream_services.platform import observability, tracing
+from phenostream_services.platform.bus import open_bus
 from phenostream_services.platform.config import GRPC_PORTS, Config
-from phenostream_services.platform.consumer import Consumer, Handler, patiently
-from phenostream_services.platform.ledger import Ledger
+from phenostream_services.platform.consumer import BatchHandler, Consumer, Handler, patiently
+from phenostream_services.platform.credentials import check_service_token, service_token
+from phenostream_services.platform.pools import Pool
 from phenostream_services.platform.rpc import Server
+from phenostream_services.platform.stage_methods import Request, Response, StageMethod
 from phenostream_services.platform.store import open_store
+from phenostream_services.platform.topics import LANES
+
+if TYPE_CHECKING:
+    from phenostream_services.platform.ledger import Ledger
 
 log = logging.getLogger(__name__)
-
-
-def _preload(service: str) -> None:
-    for stage in ("tiling", "detection", "classification", "anomaly") if service == "all" else [service]:
-        stages.preload(stage)
+_MOST_NETWORK_THREADS = 4
+_WITHOUT_NETWORKS = ("gateway", "tiling", "novelty", "collector")
 
 
 class Service:
@@ -45,46 +44,49 @@ class Service:
         self.server = Server(config, GRPC_PORTS[name] if config.grpc_port is None else config.grpc_port)
         self.before_ready: list[Callable[[], object]] = [self.store.prepare, self.bus.prepare]
         self.closing = ExitStack()
-        self.direct: dict[str, Callable[[FieldTask, list[bytes]], tuple[FieldTask, bytes]]] = {}
-        """The stages that run in this process."""
+        self.stage_calls: dict[StageMethod, Callable] = {}
+        """Those of the stages that run in this process."""
+        # Someone is waiting for each call, so its network may use several cores.
+        several_cores = {THREADS: str(min(self.threads, _MOST_NETWORK_THREADS))}
+        self.field_pool = Pool(self.threads, config.field_seconds, {})
+        self.call_pool = Pool(config.call_workers, config.call_seconds, several_cores)
+        self.clinical_pool = Pool(1, config.call_seconds, several_cores)
         tracing.start(name, self.closing)
         self._loops: list[threading.Thread] = []
         self._broken = False
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> "Ledger":
+        """The stages have none, and so never load its libraries."""
+        from phenostream_services.platform.ledger import Ledger
+
         ledger = Ledger(self.config)
         self.before_ready.append(ledger.migrate)
         return ledger
 
-    @cached_property
-    def workers(self) -> Workers:
-        return self._start_workers(self.threads, partial(_preload, self.name), {})
+    def offer(self, calls: Mapping[StageMethod, Callable]) -> None:
+        """Serve a stage's direct calls, each a function of its request. In `all`, the gateway alone serves them."""
+        self.stage_calls.update(calls)
+        if self.name != "all":
+            handlers: dict[StageMethod, Callable] = {method: partial(self._answer_peer, method) for method in calls}
+            self.server.add_stage_methods(handlers, partial(check_service_token, service_token(self.config)))
 
-    @cached_property
-    def clinical_worker(self) -> Workers:
-        """One process that no screen's field ever occupies, and that may use every core."""
-        return self._start_workers(1, partial(_preload, self.name), {THREADS: str(min(self.threads, 4))})
+    def answer(self, method: StageMethod[Request, Response], request: Request) -> Response:
+        """A direct call to a stage that runs in this process."""
+        response: Response = self.stage_calls[method](request)
+        digest = getattr(response, "model_digest", "")
+        observability.note_models(method.stage, {"model": digest} if digest else {})
+        return response
 
-    @cached_property
-    def _networks(self) -> dict[str, str]:
-        if self.name == "tiling":
-            return {}
-        host = hosting(self.config.device, observability.BATCHES.observe, self.config.model_memory_bytes)
-        return self.closing.enter_context(host)
+    def _answer_peer(self, method: StageMethod[Request, Response], project: str, request: Request) -> Response:
+        return self.answer(method, request)
 
-    def _start_workers(self, count: int, prepare: Callable[[], None], environment: dict[str, str]) -> Workers:
-        workers = Workers(count, prepare, self.config.field_seconds, self._networks | environment)
-        self.before_ready.append(workers.wait_until_ready)
-        return self.closing.enter_context(workers)
-
-    def add_stage_api(self, service: ServiceDescriptor, methods: dict[str, Callable]) -> None:
-        self.server.add(service, methods, partial(access.check_service_token, access.service_token(self.config)))
-
-    def consume(self, topic: str, handle: Handler, threads: int, handle_all: Any = None) -> None:
+    def consume(self, topic: str, handle: Handler, threads: int, handle_all: BatchHandler | None = None) -> None:
         self.in_background(Consumer(self.bus, self.store, topic, handle, threads, self.stop, handle_all).run)
 
-    def consume_stage(self, stage: str, handle: Handler, threads: int | None = None, handle_all: Any = None) -> None:
+    def consume_stage(
+        self, stage: str, handle: Handler, threads: int | None = None, handle_all: BatchHandler | None = None
+    ) -> None:
         for lane in LANES:
             self.consume(f"{stage}.{lane}", handle, threads or self.threads, handle_all)
 
@@ -117,6 +119,7 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop.set())
         with self.closing:
+            self._start_pools()
             self._serve_metrics()
             self.server.start()
             if all(patiently(self.stop, step) for step in self.before_ready):
@@ -132,6 +135,16 @@ class Service:
                     loop.join()
             self.server.stop(10)
         return int(self._broken)
+
+    def _start_pools(self) -> None:
+        networks: dict[str, str] = {}
+        if self.name not in _WITHOUT_NETWORKS:
+            host = hosting(self.config.device, observability.BATCHES.observe, self.config.model_memory_bytes)
+            networks = self.closing.enter_context(host)
+        for pool in (self.field_pool, self.call_pool, self.clinical_pool):
+            if pool.is_needed:
+                workers = self.closing.enter_context(pool.start(networks))
+                self.before_ready.append(workers.wait_until_ready)
 
     def _serve_metrics(self) -> None:
         port = GRPC_PORTS[self.name] - 40_000 if self.config.metrics_port is None else self.config.metrics_port

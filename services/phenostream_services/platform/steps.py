@@ -1,117 +1,83 @@
-"""A stage's one handler, under both its Kafka consumer and its gRPC API."""
+"""A stage's part in runs: taking fields from its topics, and doing its step of their route."""
 
-import re
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
-from types import ModuleType
-from typing import Any
+from collections.abc import Iterator
 
-from cachetools import LRUCache, cached
-from google.protobuf.message_factory import GetMessageClass
-
-from phenostream.assays import Recipe, Settings, find_assay
+from phenostream.assays import Recipe, find_assay
 from phenostream.data.errors import InputError
-from phenostream.data.field_result import FieldResult
+from phenostream.data.field import Field
+from phenostream.data.field_result import FieldResult, OtherFormat
 from phenostream.data.records import Outcome
-from phenostream.models.bundle import Model
-from phenostream.models.network import BackendDown
-from phenostream.running.client.chunks import cut
 from phenostream.running.client.messages import outcome_message
 from phenostream.v1.fields_pb2 import FieldTask
-from phenostream_services.platform import keys, observability
+from phenostream_services.platform import keys
 from phenostream_services.platform.bus import addressed
 from phenostream_services.platform.config import Config
-from phenostream_services.platform.decoding import decode, fetch
-from phenostream_services.platform.faults import Invalid, TooLarge, Unavailable
-from phenostream_services.platform.pieces import at_most, first_and_data
+from phenostream_services.platform.decoding import decode_files
+from phenostream_services.platform.faults import Invalid, TooLarge
+from phenostream_services.platform.models import stored_models
+from phenostream_services.platform.pieces import at_most
+from phenostream_services.platform.pools import Pool
 from phenostream_services.platform.service import Service
-from phenostream_services.platform.settings import parse_settings
+from phenostream_services.platform.settings import accepted_settings
 from phenostream_services.platform.store import get, open_store, put
-
-MOST_BYTES = 5 * 2**30
-"""Above the largest decoded field."""
+from phenostream_services.platform.versions import VERSION, OtherRelease, read_task
 
 
-@cache
-def _loader(config: Config) -> Callable[[str], Model]:
-    """Whatever is made from a model goes with it, so this bounds the networks' memory too."""
-    held: LRUCache = LRUCache(
-        config.model_memory_bytes, lambda model: min(model.size + 2**24, config.model_memory_bytes)
-    )
-    return cached(held, lock=threading.Lock())(lambda key: Model.from_bytes(get(open_store(config), key)))
+def consume_steps(service: Service, stage: str, pool: Pool) -> None:
+    """The work is done in the pool's processes, so that a crash or a hang costs one field and not the service."""
+
+    def on_message(payload: bytes) -> list[tuple[str, bytes]]:
+        return [addressed(pool.call(_advance, service.config, stage, read_task(payload)))]
+
+    service.consume_stage(stage, on_message)
 
 
-def stored_model(config: Config, project: str, digest: str) -> Model:
-    if not re.fullmatch(r"[\w-]+/[0-9a-f]{64}", f"{project}/{digest}"):
-        raise Invalid("a model is named by its project and its digest")
-    return _loader(config)(keys.model(project, digest))
+def _advance(config: Config, stage: str, task: FieldTask) -> FieldTask:
+    """The task as it goes on: to its next stage, or with its outcome to the collector."""
+    try:
+        result, is_last = _run_step(config, stage, task)
+    except OtherFormat as error:
+        raise OtherRelease(str(error)) from error
+    except (InputError, TooLarge) as error:
+        _end(task, Outcome("failed", str(error)))
+        del task.route[:]
+        return task
+    if is_last:
+        _end(task, result.outcome)
+    task.input = keys.output(task, stage)
+    put(open_store(config), task.input, result.to_bytes())
+    del task.route[0]
+    return task
 
 
-def recipe_of(
-    config: Config, project: str, assay: str, settings: str, models: Iterable[tuple[str, str]]
-) -> Recipe[Settings]:
-    loaded = {role: stored_model(config, project, digest) for role, digest in models}
-    return Recipe(assay, parse_settings(assay, settings), loaded)
+def _end(task: FieldTask, outcome: Outcome) -> None:
+    task.outcome.CopyFrom(outcome_message(outcome))
+    task.outcome.version = VERSION
 
 
-@dataclass(frozen=True)
-class Stage:
-    """Its methods run in worker processes, so that a crash or a hang costs one field and not the service."""
+def _run_step(config: Config, stage: str, task: FieldTask) -> tuple[FieldResult, bool]:
+    """The step's result, and whether it is the route's last."""
+    assay = find_assay(task.assay)
+    steps = assay.steps(task.models)
+    step = next((each for each in steps if each.stage == stage), None)
+    if step is None:
+        raise Invalid(f"`{task.assay}` does not go through {stage}")
+    settings = accepted_settings(task.assay, task.settings)
+    recipe = Recipe(task.assay, settings, stored_models(config, task.project, task.models, whole=step.models))
+    if step is not steps[0]:
+        given = FieldResult.from_bytes(get(open_store(config), task.input))
+    elif task.source.decoded:
+        given = FieldResult.of(Field.from_bytes(b"".join(_images(config, task))))
+    else:
+        field = decode_files(task.source, _images(config, task), settings.axes, assay.patch_sizes(recipe))
+        given = FieldResult.of(field)
+    return assay.run_step(step, given, recipe), step is steps[-1]
 
-    name: str
-    config: Config
 
-    def handle(self, task: FieldTask, data: Iterable[bytes]) -> tuple[FieldTask, bytes]:
-        recipe = recipe_of(self.config, task.project, task.assay, task.settings, task.models.items())
-        assay = find_assay(task.assay)
-        steps = assay.steps(recipe.roles)
-        stages = [step.stage for step in steps]
-        if self.name not in stages:
-            raise Invalid(f"`{task.assay}` does not go through {self.name}")
-        index = stages.index(self.name)
-        given = FieldResult.from_bytes(b"".join(data)) if index else FieldResult.of(decode(task, recipe, data))
-        try:
-            result = assay.run_step(steps[index], given, recipe)
-        except BackendDown as error:
-            raise Unavailable(str(error)) from error
-        if index == len(steps) - 1:
-            task.outcome.CopyFrom(outcome_message(result.outcome))
-        return task, result.to_bytes()
-
-    def on_message(self, payload: bytes) -> list[tuple[str, bytes]]:
-        task = FieldTask.FromString(payload)
-        try:
-            task, output = self.handle(task, fetch(self.config, task))
-        except (InputError, TooLarge) as error:
-            task.outcome.CopyFrom(outcome_message(Outcome("failed", str(error))))
-            del task.route[:]
-        else:
-            task.input = keys.output(task, self.name)
-            put(open_store(self.config), task.input, output)
-            del task.route[0]
-        return [addressed(task)]
-
-    def mount(self, service: Service, protos: ModuleType, clinical: bool = False) -> None:
-        """Start consuming, and serve direct calls. With `clinical`, the urgent ones have a process of their own."""
-        workers = service.workers
-        urgent = service.clinical_worker if clinical else workers
-        service.consume_stage(self.name, lambda payload: workers.call(self.on_message, payload))
-        (api,) = protos.DESCRIPTOR.services_by_name.values()
-        response: Any = GetMessageClass(api.methods[0].output_type)
-
-        def call(task: FieldTask, data: list[bytes]) -> tuple[FieldTask, bytes]:
-            result = (urgent if task.urgent else workers).call(self.handle, task, data)
-            observability.note_models(self.name, task.models)
-            return result
-
-        def serve(project: str, requests: Iterator) -> Iterator:
-            first, data = first_and_data(requests)
-            task, output = call(first.task, list(at_most(MOST_BYTES, data)))
-            if "outcome" in response.DESCRIPTOR.fields_by_name:
-                yield response(outcome=task.outcome)
-            yield from (response(data=piece) for piece in cut(output))
-
-        service.direct[self.name] = call
-        service.add_stage_api(api, {api.methods[0].name: serve})
+def _images(config: Config, task: FieldTask) -> Iterator[bytes]:
+    """The field's files end to end, as they were uploaded or as they lie in the bucket."""
+    store = open_store(config)
+    if task.input:
+        return store.read(task.input)
+    pieces = (piece for part in task.source.parts for piece in store.read(part.object))
+    return at_most(config.max_field_bytes, pieces)

@@ -1,23 +1,52 @@
-from phenostream.v1 import fields_pb2 as _fields_pb2
+from phenostream.v1 import images_pb2 as _images_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class ScoreCellsRequest(_message.Message):
-    __slots__ = ("task", "data")
-    TASK_FIELD_NUMBER: _ClassVar[int]
-    DATA_FIELD_NUMBER: _ClassVar[int]
-    task: _fields_pb2.FieldTask
-    data: bytes
-    def __init__(self, task: _Optional[_Union[_fields_pb2.FieldTask, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+class AnomalyServiceScoreRequest(_message.Message):
+    __slots__ = ("images", "model", "detector", "nuclei", "refine", "with_reconstructions")
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DETECTOR_FIELD_NUMBER: _ClassVar[int]
+    NUCLEI_FIELD_NUMBER: _ClassVar[int]
+    REFINE_FIELD_NUMBER: _ClassVar[int]
+    WITH_RECONSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
+    images: _containers.RepeatedCompositeFieldContainer[_images_pb2.Image]
+    model: str
+    detector: str
+    nuclei: str
+    refine: int
+    with_reconstructions: bool
+    def __init__(self, images: _Optional[_Iterable[_Union[_images_pb2.Image, _Mapping]]] = ..., model: _Optional[str] = ..., detector: _Optional[str] = ..., nuclei: _Optional[str] = ..., refine: _Optional[int] = ..., with_reconstructions: _Optional[bool] = ...) -> None: ...
 
-class ScoreCellsResponse(_message.Message):
-    __slots__ = ("outcome", "data")
-    OUTCOME_FIELD_NUMBER: _ClassVar[int]
-    DATA_FIELD_NUMBER: _ClassVar[int]
-    outcome: _fields_pb2.Outcome
-    data: bytes
-    def __init__(self, outcome: _Optional[_Union[_fields_pb2.Outcome, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+class AnomalyServiceScoreResponse(_message.Message):
+    __slots__ = ("cells", "cutoff", "model_digest")
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    CUTOFF_FIELD_NUMBER: _ClassVar[int]
+    MODEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    cells: _containers.RepeatedCompositeFieldContainer[ScoredCell]
+    cutoff: float
+    model_digest: str
+    def __init__(self, cells: _Optional[_Iterable[_Union[ScoredCell, _Mapping]]] = ..., cutoff: _Optional[float] = ..., model_digest: _Optional[str] = ...) -> None: ...
+
+class ScoredCell(_message.Message):
+    __slots__ = ("image", "box", "on_border", "score", "outlier", "crop", "reconstruction")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    ON_BORDER_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    OUTLIER_FIELD_NUMBER: _ClassVar[int]
+    CROP_FIELD_NUMBER: _ClassVar[int]
+    RECONSTRUCTION_FIELD_NUMBER: _ClassVar[int]
+    image: int
+    box: _images_pb2.Box
+    on_border: bool
+    score: float
+    outlier: bool
+    crop: _images_pb2.Pixels
+    reconstruction: _images_pb2.Pixels
+    def __init__(self, image: _Optional[int] = ..., box: _Optional[_Union[_images_pb2.Box, _Mapping]] = ..., on_border: _Optional[bool] = ..., score: _Optional[float] = ..., outlier: _Optional[bool] = ..., crop: _Optional[_Union[_images_pb2.Pixels, _Mapping]] = ..., reconstruction: _Optional[_Union[_images_pb2.Pixels, _Mapping]] = ...) -> None: ...

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class AnomalyServiceStub:
-    """Scores a field's cells against a model of normal ones. Needs the service token.
+    """Says how abnormal cells look. images.proto describes tokens, models' names, limits and coordinates.
     """
 
     def __init__(self, channel):
@@ -35,19 +35,21 @@ class AnomalyServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.ScoreCells = channel.stream_stream(
-                '/phenostream.v1.AnomalyService/ScoreCells',
-                request_serializer=phenostream_dot_v1_dot_anomaly__pb2.ScoreCellsRequest.SerializeToString,
-                response_deserializer=phenostream_dot_v1_dot_anomaly__pb2.ScoreCellsResponse.FromString,
+        self.Score = channel.unary_unary(
+                '/phenostream.v1.AnomalyService/Score',
+                request_serializer=phenostream_dot_v1_dot_anomaly__pb2.AnomalyServiceScoreRequest.SerializeToString,
+                response_deserializer=phenostream_dot_v1_dot_anomaly__pb2.AnomalyServiceScoreResponse.FromString,
                 _registered_method=True)
 
 
 class AnomalyServiceServicer:
-    """Scores a field's cells against a model of normal ones. Needs the service token.
+    """Says how abnormal cells look. images.proto describes tokens, models' names, limits and coordinates.
     """
 
-    def ScoreCells(self, request_iterator, context):
-        """Missing associated documentation comment in .proto file."""
+    def Score(self, request, context):
+        """The same scores as `phenostream score`. An answer of 4 MB holds 80,000 cells; with reconstructions of 64×64
+        pixels in one channel, about 120.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -55,10 +57,10 @@ class AnomalyServiceServicer:
 
 def add_AnomalyServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'ScoreCells': grpc.stream_stream_rpc_method_handler(
-                    servicer.ScoreCells,
-                    request_deserializer=phenostream_dot_v1_dot_anomaly__pb2.ScoreCellsRequest.FromString,
-                    response_serializer=phenostream_dot_v1_dot_anomaly__pb2.ScoreCellsResponse.SerializeToString,
+            'Score': grpc.unary_unary_rpc_method_handler(
+                    servicer.Score,
+                    request_deserializer=phenostream_dot_v1_dot_anomaly__pb2.AnomalyServiceScoreRequest.FromString,
+                    response_serializer=phenostream_dot_v1_dot_anomaly__pb2.AnomalyServiceScoreResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -69,11 +71,11 @@ def add_AnomalyServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AnomalyService:
-    """Scores a field's cells against a model of normal ones. Needs the service token.
+    """Says how abnormal cells look. images.proto describes tokens, models' names, limits and coordinates.
     """
 
     @staticmethod
-    def ScoreCells(request_iterator,
+    def Score(request,
             target,
             options=(),
             channel_credentials=None,
@@ -83,12 +85,12 @@ class AnomalyService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
+        return grpc.experimental.unary_unary(
+            request,
             target,
-            '/phenostream.v1.AnomalyService/ScoreCells',
-            phenostream_dot_v1_dot_anomaly__pb2.ScoreCellsRequest.SerializeToString,
-            phenostream_dot_v1_dot_anomaly__pb2.ScoreCellsResponse.FromString,
+            '/phenostream.v1.AnomalyService/Score',
+            phenostream_dot_v1_dot_anomaly__pb2.AnomalyServiceScoreRequest.SerializeToString,
+            phenostream_dot_v1_dot_anomaly__pb2.AnomalyServiceScoreResponse.FromString,
             options,
             channel_credentials,
             insecure,

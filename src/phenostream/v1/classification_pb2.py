@@ -22,20 +22,28 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from phenostream.v1 import fields_pb2 as phenostream_dot_v1_dot_fields__pb2
+from phenostream.v1 import images_pb2 as phenostream_dot_v1_dot_images__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#phenostream/v1/classification.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/fields.proto\"H\n\x0f\x43lassifyRequest\x12\'\n\x04task\x18\x01 \x01(\x0b\x32\x19.phenostream.v1.FieldTask\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"J\n\x10\x43lassifyResponse\x12(\n\x07outcome\x18\x01 \x01(\x0b\x32\x17.phenostream.v1.Outcome\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x32j\n\x15\x43lassificationService\x12Q\n\x08\x43lassify\x12\x1f.phenostream.v1.ClassifyRequest\x1a .phenostream.v1.ClassifyResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#phenostream/v1/classification.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/images.proto\"\x87\x01\n\x0f\x43lassifyRequest\x12\'\n\x08pictures\x18\x01 \x03(\x0b\x32\x15.phenostream.v1.Image\x12\r\n\x05model\x18\x02 \x01(\t\x12\x13\n\x0b\x61ll_patches\x18\x03 \x01(\x08\x12\x15\n\rwith_previews\x18\x04 \x01(\x08\x12\x10\n\x08\x63linical\x18\x05 \x01(\x08\"\xad\x01\n\x10\x43lassifyResponse\x12(\n\x07verdict\x18\x01 \x01(\x0b\x32\x17.phenostream.v1.Verdict\x12)\n\x05tally\x18\x02 \x03(\x0b\x32\x1a.phenostream.v1.ClassVotes\x12.\n\x08pictures\x18\x03 \x03(\x0b\x32\x1c.phenostream.v1.PictureVotes\x12\x14\n\x0cmodel_digest\x18\x04 \x01(\t\"n\n\x07Verdict\x12\x0c\n\x04\x63\x61ll\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x65st\x18\x02 \x01(\t\x12\x17\n\nconfidence\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07patches\x18\x04 \x01(\x05\x12\x0e\n\x06reason\x18\x05 \x01(\tB\r\n\x0b_confidence\"/\n\nClassVotes\x12\x12\n\nclass_name\x18\x01 \x01(\t\x12\r\n\x05votes\x18\x02 \x01(\x05\"j\n\x0cPictureVotes\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12*\n\x07patches\x18\x03 \x03(\x0b\x32\x19.phenostream.v1.PatchVote\x12\x0f\n\x07preview\x18\x04 \x01(\x0c\"x\n\tPatchVote\x12 \n\x03\x62ox\x18\x01 \x01(\x0b\x32\x13.phenostream.v1.Box\x12\r\n\x05state\x18\x02 \x01(\t\x12\x12\n\nclass_name\x18\x03 \x01(\t\x12\x17\n\nconfidence\x18\x04 \x01(\x02H\x00\x88\x01\x01\x42\r\n\x0b_confidence2f\n\x15\x43lassificationService\x12M\n\x08\x43lassify\x12\x1f.phenostream.v1.ClassifyRequest\x1a .phenostream.v1.ClassifyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'phenostream.v1.classification_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CLASSIFYREQUEST']._serialized_start=84
-  _globals['_CLASSIFYREQUEST']._serialized_end=156
-  _globals['_CLASSIFYRESPONSE']._serialized_start=158
-  _globals['_CLASSIFYRESPONSE']._serialized_end=232
-  _globals['_CLASSIFICATIONSERVICE']._serialized_start=234
-  _globals['_CLASSIFICATIONSERVICE']._serialized_end=340
+  _globals['_CLASSIFYREQUEST']._serialized_start=85
+  _globals['_CLASSIFYREQUEST']._serialized_end=220
+  _globals['_CLASSIFYRESPONSE']._serialized_start=223
+  _globals['_CLASSIFYRESPONSE']._serialized_end=396
+  _globals['_VERDICT']._serialized_start=398
+  _globals['_VERDICT']._serialized_end=508
+  _globals['_CLASSVOTES']._serialized_start=510
+  _globals['_CLASSVOTES']._serialized_end=557
+  _globals['_PICTUREVOTES']._serialized_start=559
+  _globals['_PICTUREVOTES']._serialized_end=665
+  _globals['_PATCHVOTE']._serialized_start=667
+  _globals['_PATCHVOTE']._serialized_end=787
+  _globals['_CLASSIFICATIONSERVICE']._serialized_start=789
+  _globals['_CLASSIFICATIONSERVICE']._serialized_end=891
 # @@protoc_insertion_point(module_scope)

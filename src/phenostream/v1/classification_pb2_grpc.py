@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class ClassificationServiceStub:
-    """Gives a picture's patches their votes. Needs the service token.
+    """Calls a specimen's class. images.proto describes tokens, models' names, limits and coordinates.
     """
 
     def __init__(self, channel):
@@ -35,7 +35,7 @@ class ClassificationServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Classify = channel.stream_stream(
+        self.Classify = channel.unary_unary(
                 '/phenostream.v1.ClassificationService/Classify',
                 request_serializer=phenostream_dot_v1_dot_classification__pb2.ClassifyRequest.SerializeToString,
                 response_deserializer=phenostream_dot_v1_dot_classification__pb2.ClassifyResponse.FromString,
@@ -43,11 +43,13 @@ class ClassificationServiceStub:
 
 
 class ClassificationServiceServicer:
-    """Gives a picture's patches their votes. Needs the service token.
+    """Calls a specimen's class. images.proto describes tokens, models' names, limits and coordinates.
     """
 
-    def Classify(self, request_iterator, context):
-        """Missing associated documentation comment in .proto file."""
+    def Classify(self, request, context):
+        """The same verdict and votes as `phenostream identify`. Nothing is recorded: patients' specimens go to
+        ClinicalService. An answer of 4 MB holds 50,000 patches, or about 10 previews.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -55,7 +57,7 @@ class ClassificationServiceServicer:
 
 def add_ClassificationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Classify': grpc.stream_stream_rpc_method_handler(
+            'Classify': grpc.unary_unary_rpc_method_handler(
                     servicer.Classify,
                     request_deserializer=phenostream_dot_v1_dot_classification__pb2.ClassifyRequest.FromString,
                     response_serializer=phenostream_dot_v1_dot_classification__pb2.ClassifyResponse.SerializeToString,
@@ -69,11 +71,11 @@ def add_ClassificationServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ClassificationService:
-    """Gives a picture's patches their votes. Needs the service token.
+    """Calls a specimen's class. images.proto describes tokens, models' names, limits and coordinates.
     """
 
     @staticmethod
-    def Classify(request_iterator,
+    def Classify(request,
             target,
             options=(),
             channel_credentials=None,
@@ -83,8 +85,8 @@ class ClassificationService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
+        return grpc.experimental.unary_unary(
+            request,
             target,
             '/phenostream.v1.ClassificationService/Classify',
             phenostream_dot_v1_dot_classification__pb2.ClassifyRequest.SerializeToString,

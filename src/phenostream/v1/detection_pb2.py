@@ -22,20 +22,26 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from phenostream.v1 import fields_pb2 as phenostream_dot_v1_dot_fields__pb2
+from phenostream.v1 import images_pb2 as phenostream_dot_v1_dot_images__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ephenostream/v1/detection.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/fields.proto\"F\n\rDetectRequest\x12\'\n\x04task\x18\x01 \x01(\x0b\x32\x19.phenostream.v1.FieldTask\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"H\n\x0e\x44\x65tectResponse\x12(\n\x07outcome\x18\x01 \x01(\x0b\x32\x17.phenostream.v1.Outcome\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x32_\n\x10\x44\x65tectionService\x12K\n\x06\x44\x65tect\x12\x1d.phenostream.v1.DetectRequest\x1a\x1e.phenostream.v1.DetectResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ephenostream/v1/detection.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/images.proto\"\x92\x01\n\rDetectRequest\x12$\n\x05image\x18\x01 \x01(\x0b\x32\x15.phenostream.v1.Image\x12\r\n\x05model\x18\x02 \x01(\t\x12\x16\n\tthreshold\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12\x15\n\rwithout_masks\x18\x05 \x01(\x08\x42\x0c\n\n_threshold\"\xa4\x01\n\x0e\x44\x65tectResponse\x12/\n\x07objects\x18\x01 \x03(\x0b\x32\x1e.phenostream.v1.DetectedObject\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\x12\x1a\n\rpixel_size_um\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x0cmodel_digest\x18\x05 \x01(\tB\x10\n\x0e_pixel_size_um\"\x83\x02\n\x0e\x44\x65tectedObject\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x12\n\nclass_name\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x12\x18\n\x10\x63lass_confidence\x18\x04 \x01(\x02\x12 \n\x03\x62ox\x18\x05 \x01(\x0b\x32\x13.phenostream.v1.Box\x12\'\n\x08\x63\x65ntroid\x18\x06 \x01(\x0b\x32\x15.phenostream.v1.Point\x12\x0c\n\x04\x61rea\x18\x07 \x01(\x02\x12\x11\n\ton_border\x18\x08 \x01(\x08\x12\x0f\n\x07part_of\x18\t \x01(\x05\x12\"\n\x04mask\x18\n \x01(\x0b\x32\x14.phenostream.v1.Mask\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"I\n\x04Mask\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x0e\n\x06height\x18\x04 \x01(\x05\x12\x0c\n\x04runs\x18\x05 \x03(\x05\x32[\n\x10\x44\x65tectionService\x12G\n\x06\x44\x65tect\x12\x1d.phenostream.v1.DetectRequest\x1a\x1e.phenostream.v1.DetectResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'phenostream.v1.detection_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DETECTREQUEST']._serialized_start=79
-  _globals['_DETECTREQUEST']._serialized_end=149
-  _globals['_DETECTRESPONSE']._serialized_start=151
-  _globals['_DETECTRESPONSE']._serialized_end=223
-  _globals['_DETECTIONSERVICE']._serialized_start=225
-  _globals['_DETECTIONSERVICE']._serialized_end=320
+  _globals['_DETECTREQUEST']._serialized_start=80
+  _globals['_DETECTREQUEST']._serialized_end=226
+  _globals['_DETECTRESPONSE']._serialized_start=229
+  _globals['_DETECTRESPONSE']._serialized_end=393
+  _globals['_DETECTEDOBJECT']._serialized_start=396
+  _globals['_DETECTEDOBJECT']._serialized_end=655
+  _globals['_POINT']._serialized_start=657
+  _globals['_POINT']._serialized_end=686
+  _globals['_MASK']._serialized_start=688
+  _globals['_MASK']._serialized_end=761
+  _globals['_DETECTIONSERVICE']._serialized_start=763
+  _globals['_DETECTIONSERVICE']._serialized_end=854
 # @@protoc_insertion_point(module_scope)

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class DetectionServiceStub:
-    """Finds and measures a tiled field's objects. Needs the service token.
+    """Finds the objects in an image. images.proto describes tokens, models' names, limits and coordinates.
     """
 
     def __init__(self, channel):
@@ -35,7 +35,7 @@ class DetectionServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Detect = channel.stream_stream(
+        self.Detect = channel.unary_unary(
                 '/phenostream.v1.DetectionService/Detect',
                 request_serializer=phenostream_dot_v1_dot_detection__pb2.DetectRequest.SerializeToString,
                 response_deserializer=phenostream_dot_v1_dot_detection__pb2.DetectResponse.FromString,
@@ -43,11 +43,12 @@ class DetectionServiceStub:
 
 
 class DetectionServiceServicer:
-    """Finds and measures a tiled field's objects. Needs the service token.
+    """Finds the objects in an image. images.proto describes tokens, models' names, limits and coordinates.
     """
 
-    def Detect(self, request_iterator, context):
-        """Missing associated documentation comment in .proto file."""
+    def Detect(self, request, context):
+        """The same objects as `phenostream.segment`. An answer of 4 MB holds about 30,000 nuclei with their masks.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -55,7 +56,7 @@ class DetectionServiceServicer:
 
 def add_DetectionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Detect': grpc.stream_stream_rpc_method_handler(
+            'Detect': grpc.unary_unary_rpc_method_handler(
                     servicer.Detect,
                     request_deserializer=phenostream_dot_v1_dot_detection__pb2.DetectRequest.FromString,
                     response_serializer=phenostream_dot_v1_dot_detection__pb2.DetectResponse.SerializeToString,
@@ -69,11 +70,11 @@ def add_DetectionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DetectionService:
-    """Finds and measures a tiled field's objects. Needs the service token.
+    """Finds the objects in an image. images.proto describes tokens, models' names, limits and coordinates.
     """
 
     @staticmethod
-    def Detect(request_iterator,
+    def Detect(request,
             target,
             options=(),
             channel_credentials=None,
@@ -83,8 +84,8 @@ class DetectionService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
+        return grpc.experimental.unary_unary(
+            request,
             target,
             '/phenostream.v1.DetectionService/Detect',
             phenostream_dot_v1_dot_detection__pb2.DetectRequest.SerializeToString,

@@ -47,16 +47,18 @@ class FieldSource(_message.Message):
     def __init__(self, field: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., plate: _Optional[str] = ..., well: _Optional[str] = ..., site: _Optional[str] = ..., time: _Optional[str] = ..., series: _Optional[int] = ..., frame: _Optional[int] = ..., problem: _Optional[str] = ..., decoded: _Optional[bool] = ..., pixel_size_um: _Optional[float] = ..., names_read: _Optional[bool] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("status", "reason", "objects", "details")
+    __slots__ = ("status", "reason", "objects", "details", "version")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     OBJECTS_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     status: str
     reason: str
     objects: int
     details: str
-    def __init__(self, status: _Optional[str] = ..., reason: _Optional[str] = ..., objects: _Optional[int] = ..., details: _Optional[str] = ...) -> None: ...
+    version: int
+    def __init__(self, status: _Optional[str] = ..., reason: _Optional[str] = ..., objects: _Optional[int] = ..., details: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class ProvisionalScore(_message.Message):
     __slots__ = ("cells", "outliers", "effect")
@@ -69,7 +71,7 @@ class ProvisionalScore(_message.Message):
     def __init__(self, cells: _Optional[int] = ..., outliers: _Optional[int] = ..., effect: _Optional[float] = ...) -> None: ...
 
 class FieldTask(_message.Message):
-    __slots__ = ("project", "run_id", "field_key", "source", "assay", "settings", "models", "route", "input", "urgent", "outcome", "reference", "score", "traceparent")
+    __slots__ = ("project", "run_id", "field_key", "source", "assay", "settings", "models", "route", "input", "urgent", "outcome", "reference", "score", "traceparent", "version")
     class ModelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +93,7 @@ class FieldTask(_message.Message):
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     project: str
     run_id: str
     field_key: str
@@ -105,7 +108,8 @@ class FieldTask(_message.Message):
     reference: str
     score: ProvisionalScore
     traceparent: str
-    def __init__(self, project: _Optional[str] = ..., run_id: _Optional[str] = ..., field_key: _Optional[str] = ..., source: _Optional[_Union[FieldSource, _Mapping]] = ..., assay: _Optional[str] = ..., settings: _Optional[str] = ..., models: _Optional[_Mapping[str, str]] = ..., route: _Optional[_Iterable[str]] = ..., input: _Optional[str] = ..., urgent: _Optional[bool] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., reference: _Optional[str] = ..., score: _Optional[_Union[ProvisionalScore, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    version: int
+    def __init__(self, project: _Optional[str] = ..., run_id: _Optional[str] = ..., field_key: _Optional[str] = ..., source: _Optional[_Union[FieldSource, _Mapping]] = ..., assay: _Optional[str] = ..., settings: _Optional[str] = ..., models: _Optional[_Mapping[str, str]] = ..., route: _Optional[_Iterable[str]] = ..., input: _Optional[str] = ..., urgent: _Optional[bool] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., reference: _Optional[str] = ..., score: _Optional[_Union[ProvisionalScore, _Mapping]] = ..., traceparent: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class DeadMessage(_message.Message):
     __slots__ = ("topic", "payload", "reason")

@@ -24,21 +24,23 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cphenostream/v1/novelty.proto\x12\x0ephenostream.v1\"[\n\nFitRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x15\n\rfeature_names\x18\x02 \x03(\t\x12\x18\n\x10\x63ontrol_outliers\x18\x03 \x01(\x01\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"\x1b\n\x0b\x46itResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"A\n\x0cScoreRequest\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12\x13\n\x0bscorer_size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\x1d\n\rScoreResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\x9e\x01\n\x0eNoveltyService\x12\x42\n\x03\x46it\x12\x1a.phenostream.v1.FitRequest\x1a\x1b.phenostream.v1.FitResponse(\x01\x30\x01\x12H\n\x05Score\x12\x1c.phenostream.v1.ScoreRequest\x1a\x1d.phenostream.v1.ScoreResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cphenostream/v1/novelty.proto\x12\x0ephenostream.v1\"\x1a\n\x08\x46\x65\x61tures\x12\x0e\n\x06values\x18\x01 \x03(\x02\"\x90\x01\n\nFitRequest\x12\x15\n\rfeature_names\x18\x01 \x03(\t\x12\'\n\x05\x63\x65lls\x18\x02 \x03(\x0b\x32\x18.phenostream.v1.Features\x12\x0e\n\x06method\x18\x03 \x01(\t\x12\x1d\n\x10\x63ontrol_outliers\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x13\n\x11_control_outliers\"\x1d\n\x0b\x46itResponse\x12\x0e\n\x06scorer\x18\x01 \x01(\x0c\"\x7f\n\x1aNoveltyServiceScoreRequest\x12\x15\n\rfeature_names\x18\x01 \x03(\t\x12\'\n\x05\x63\x65lls\x18\x02 \x03(\x0b\x32\x18.phenostream.v1.Features\x12\x0e\n\x06scorer\x18\x03 \x01(\x0c\x12\x11\n\treference\x18\x04 \x01(\t\"M\n\x1bNoveltyServiceScoreResponse\x12\x0e\n\x06scores\x18\x01 \x03(\x02\x12\x13\n\x06\x63utoff\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\t\n\x07_cutoff2\xb2\x01\n\x0eNoveltyService\x12>\n\x03\x46it\x12\x1a.phenostream.v1.FitRequest\x1a\x1b.phenostream.v1.FitResponse\x12`\n\x05Score\x12*.phenostream.v1.NoveltyServiceScoreRequest\x1a+.phenostream.v1.NoveltyServiceScoreResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'phenostream.v1.novelty_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FITREQUEST']._serialized_start=48
-  _globals['_FITREQUEST']._serialized_end=139
-  _globals['_FITRESPONSE']._serialized_start=141
-  _globals['_FITRESPONSE']._serialized_end=168
-  _globals['_SCOREREQUEST']._serialized_start=170
-  _globals['_SCOREREQUEST']._serialized_end=235
-  _globals['_SCORERESPONSE']._serialized_start=237
-  _globals['_SCORERESPONSE']._serialized_end=266
-  _globals['_NOVELTYSERVICE']._serialized_start=269
-  _globals['_NOVELTYSERVICE']._serialized_end=427
+  _globals['_FEATURES']._serialized_start=48
+  _globals['_FEATURES']._serialized_end=74
+  _globals['_FITREQUEST']._serialized_start=77
+  _globals['_FITREQUEST']._serialized_end=221
+  _globals['_FITRESPONSE']._serialized_start=223
+  _globals['_FITRESPONSE']._serialized_end=252
+  _globals['_NOVELTYSERVICESCOREREQUEST']._serialized_start=254
+  _globals['_NOVELTYSERVICESCOREREQUEST']._serialized_end=381
+  _globals['_NOVELTYSERVICESCORERESPONSE']._serialized_start=383
+  _globals['_NOVELTYSERVICESCORERESPONSE']._serialized_end=460
+  _globals['_NOVELTYSERVICE']._serialized_start=463
+  _globals['_NOVELTYSERVICE']._serialized_end=641
 # @@protoc_insertion_point(module_scope)

@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class NoveltyServiceStub:
-    """Fits scorers on control cells, and scores cells. Needs the service token.
-    Features are little-endian float32, cell by cell, sent in pieces.
+    """Learns what control cells' features are like, and says how far any cell is from that. It keeps nothing between calls.
+    images.proto describes tokens, models' names and limits.
     """
 
     def __init__(self, channel):
@@ -36,31 +36,33 @@ class NoveltyServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Fit = channel.stream_stream(
+        self.Fit = channel.unary_unary(
                 '/phenostream.v1.NoveltyService/Fit',
                 request_serializer=phenostream_dot_v1_dot_novelty__pb2.FitRequest.SerializeToString,
                 response_deserializer=phenostream_dot_v1_dot_novelty__pb2.FitResponse.FromString,
                 _registered_method=True)
-        self.Score = channel.stream_stream(
+        self.Score = channel.unary_unary(
                 '/phenostream.v1.NoveltyService/Score',
-                request_serializer=phenostream_dot_v1_dot_novelty__pb2.ScoreRequest.SerializeToString,
-                response_deserializer=phenostream_dot_v1_dot_novelty__pb2.ScoreResponse.FromString,
+                request_serializer=phenostream_dot_v1_dot_novelty__pb2.NoveltyServiceScoreRequest.SerializeToString,
+                response_deserializer=phenostream_dot_v1_dot_novelty__pb2.NoveltyServiceScoreResponse.FromString,
                 _registered_method=True)
 
 
 class NoveltyServiceServicer:
-    """Fits scorers on control cells, and scores cells. Needs the service token.
-    Features are little-endian float32, cell by cell, sent in pieces.
+    """Learns what control cells' features are like, and says how far any cell is from that. It keeps nothing between calls.
+    images.proto describes tokens, models' names and limits.
     """
 
-    def Fit(self, request_iterator, context):
-        """Missing associated documentation comment in .proto file."""
+    def Fit(self, request, context):
+        """The same fit as `phenostream.stages.fit_reference`. A scorer keeps up to 4,096 of the controls, so with that many
+        and over 200 features the answer may pass 4 MB.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Score(self, request_iterator, context):
-        """NOT_FOUND if this replica does not hold the scorer: call again, and send it along.
+    def Score(self, request, context):
+        """The same scores as `phenostream.stages.score`. An answer of 4 MB holds a million.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -69,15 +71,15 @@ class NoveltyServiceServicer:
 
 def add_NoveltyServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Fit': grpc.stream_stream_rpc_method_handler(
+            'Fit': grpc.unary_unary_rpc_method_handler(
                     servicer.Fit,
                     request_deserializer=phenostream_dot_v1_dot_novelty__pb2.FitRequest.FromString,
                     response_serializer=phenostream_dot_v1_dot_novelty__pb2.FitResponse.SerializeToString,
             ),
-            'Score': grpc.stream_stream_rpc_method_handler(
+            'Score': grpc.unary_unary_rpc_method_handler(
                     servicer.Score,
-                    request_deserializer=phenostream_dot_v1_dot_novelty__pb2.ScoreRequest.FromString,
-                    response_serializer=phenostream_dot_v1_dot_novelty__pb2.ScoreResponse.SerializeToString,
+                    request_deserializer=phenostream_dot_v1_dot_novelty__pb2.NoveltyServiceScoreRequest.FromString,
+                    response_serializer=phenostream_dot_v1_dot_novelty__pb2.NoveltyServiceScoreResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -88,12 +90,12 @@ def add_NoveltyServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class NoveltyService:
-    """Fits scorers on control cells, and scores cells. Needs the service token.
-    Features are little-endian float32, cell by cell, sent in pieces.
+    """Learns what control cells' features are like, and says how far any cell is from that. It keeps nothing between calls.
+    images.proto describes tokens, models' names and limits.
     """
 
     @staticmethod
-    def Fit(request_iterator,
+    def Fit(request,
             target,
             options=(),
             channel_credentials=None,
@@ -103,8 +105,8 @@ class NoveltyService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
+        return grpc.experimental.unary_unary(
+            request,
             target,
             '/phenostream.v1.NoveltyService/Fit',
             phenostream_dot_v1_dot_novelty__pb2.FitRequest.SerializeToString,
@@ -120,7 +122,7 @@ class NoveltyService:
             _registered_method=True)
 
     @staticmethod
-    def Score(request_iterator,
+    def Score(request,
             target,
             options=(),
             channel_credentials=None,
@@ -130,12 +132,12 @@ class NoveltyService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
+        return grpc.experimental.unary_unary(
+            request,
             target,
             '/phenostream.v1.NoveltyService/Score',
-            phenostream_dot_v1_dot_novelty__pb2.ScoreRequest.SerializeToString,
-            phenostream_dot_v1_dot_novelty__pb2.ScoreResponse.FromString,
+            phenostream_dot_v1_dot_novelty__pb2.NoveltyServiceScoreRequest.SerializeToString,
+            phenostream_dot_v1_dot_novelty__pb2.NoveltyServiceScoreResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class TilingServiceStub:
-    """Decodes a field, measures it and plans its tiles. Needs the service token.
+    """Decodes an image, surveys it and cuts it up. images.proto describes tokens, limits and coordinates.
     """
 
     def __init__(self, channel):
@@ -35,7 +35,7 @@ class TilingServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Tile = channel.stream_stream(
+        self.Tile = channel.unary_unary(
                 '/phenostream.v1.TilingService/Tile',
                 request_serializer=phenostream_dot_v1_dot_tiling__pb2.TileRequest.SerializeToString,
                 response_deserializer=phenostream_dot_v1_dot_tiling__pb2.TileResponse.FromString,
@@ -43,11 +43,12 @@ class TilingServiceStub:
 
 
 class TilingServiceServicer:
-    """Decodes a field, measures it and plans its tiles. Needs the service token.
+    """Decodes an image, surveys it and cuts it up. images.proto describes tokens, limits and coordinates.
     """
 
-    def Tile(self, request_iterator, context):
-        """Missing associated documentation comment in .proto file."""
+    def Tile(self, request, context):
+        """With pixels, the answer is about as large as the decoded image, and at most 256 MB.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -55,7 +56,7 @@ class TilingServiceServicer:
 
 def add_TilingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Tile': grpc.stream_stream_rpc_method_handler(
+            'Tile': grpc.unary_unary_rpc_method_handler(
                     servicer.Tile,
                     request_deserializer=phenostream_dot_v1_dot_tiling__pb2.TileRequest.FromString,
                     response_serializer=phenostream_dot_v1_dot_tiling__pb2.TileResponse.SerializeToString,
@@ -69,11 +70,11 @@ def add_TilingServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TilingService:
-    """Decodes a field, measures it and plans its tiles. Needs the service token.
+    """Decodes an image, surveys it and cuts it up. images.proto describes tokens, limits and coordinates.
     """
 
     @staticmethod
-    def Tile(request_iterator,
+    def Tile(request,
             target,
             options=(),
             channel_credentials=None,
@@ -83,8 +84,8 @@ class TilingService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_stream(
-            request_iterator,
+        return grpc.experimental.unary_unary(
+            request,
             target,
             '/phenostream.v1.TilingService/Tile',
             phenostream_dot_v1_dot_tiling__pb2.TileRequest.SerializeToString,

@@ -1,7 +1,7 @@
 """The library's types as messages, and back."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -47,5 +47,8 @@ def outcome_message(outcome: Outcome) -> fields_pb2.Outcome:
 
 
 def read_outcome(message: fields_pb2.Outcome) -> Outcome:
+    """Measures that only a later release knows are left out."""
+    details = json.loads(message.details or "{}")
+    known = {member.name: details[member.name] for member in fields(Outcome) if member.name in details}
     named = {"status": message.status, "reason": message.reason, "objects": message.objects}
-    return Outcome.from_dict(json.loads(message.details or "{}") | named)
+    return Outcome.from_dict(known | named)

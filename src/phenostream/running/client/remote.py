@@ -209,7 +209,7 @@ class RemoteRun:
 
             def fetch(name: str) -> None:
                 path = folder.joinpath(*(part for part in Path(name).parts if part not in ("..", Path(name).anchor)))
-                path.parent.mkdir(exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 request = api.GetResultRequest(run_id=run.id, name=name, revision=run.revision)
                 with path.open("wb") as file:
                     file.writelines(piece.data for piece in self._server.GetResult(request))

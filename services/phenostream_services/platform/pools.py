@@ -1,0 +1,47 @@
+"""Worker processes in separate pools, so that one kind of work never waits behind another."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TypeVar
+
+from phenostream.models.network import BackendDown
+from phenostream.running.workers import Workers
+from phenostream_services.platform.faults import Unavailable
+
+Result = TypeVar("Result")
+
+
+class Pool:
+    """It has no processes until it is started. In `all`, the stages share each pool."""
+
+    def __init__(self, count: int, seconds: float, environment: Mapping[str, str]) -> None:
+        """`seconds` limits each call."""
+        self._count, self._seconds, self._environment = count, seconds, environment
+        self._preparations: list[Callable[[], None]] = []
+
+    def prepared_by(self, prepare: Callable[[], None]) -> "Pool":
+        """Says that a stage needs the pool. Each process will run `prepare` as it starts."""
+        self._preparations.append(prepare)
+        return self
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._preparations)
+
+    def start(self, networks: Mapping[str, str]) -> Workers:
+        """`networks` is the environment that tells the processes where networks run."""
+        prepare = partial(_run_each, self._preparations)
+        self._workers = Workers(self._count, prepare, self._seconds, {**networks, **self._environment})
+        return self._workers
+
+    def call(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """From any thread. Calls are served in the order in which they came."""
+        try:
+            return self._workers.call(work, *arguments)
+        except BackendDown as error:
+            raise Unavailable(str(error)) from error
+
+
+def _run_each(preparations: Iterable[Callable[[], None]]) -> None:
+    for prepare in preparations:
+        prepare()
