@@ -10,11 +10,9 @@ services:
     resources:
       requests: {cpu: "6", memory: 12Gi}
       limits: {cpu: "8", memory: 24Gi}
-    autoscaling: {enabled: true, min: 0, max: 4, lag: 64}
-  classification:
-    <<: *on-gpu
-    # Clinical calls come by gRPC, and would wake no replica.
+    # Direct calls wake no replica. Where nobody makes them, detection and anomaly can have a min of 0.
     autoscaling: {enabled: true, min: 1, max: 4, lag: 64}
+  classification: *on-gpu
   anomaly: *on-gpu
   novelty:
     autoscaling: {enabled: true, min: 1}

@@ -49,7 +49,7 @@ def test_the_gpu_values_render_alone_and_scale_as_promised(tmp_path):
         for each in yaml.safe_load_all(rendered.read_text())
     }
     least = {name: spec["minReplicaCount"] for (kind, name), spec in found.items() if kind == "ScaledObject"}
-    assert least == {"tiling": 1, "detection": 0, "classification": 1, "anomaly": 0, "novelty": 1}
+    assert least == dict.fromkeys(("tiling", "detection", "classification", "anomaly", "novelty"), 1)
     for name in SERVICES:
         pod, on_gpu = found["Deployment", name]["template"]["spec"], name in ("detection", "classification", "anomaly")
         (container,) = pod["containers"]

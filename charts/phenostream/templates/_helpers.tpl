@@ -20,8 +20,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $service := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy $own) }}
 {{- $isStage := not (has $name (list "gateway" "collector")) }}
 {{- $_ := set $service "scaled" (and $isStage $service.autoscaling.enabled) }}
-{{- if and $service.scaled (has $name (list "tiling" "classification" "novelty")) (eq (int $service.autoscaling.min) 0) }}
-{{- fail (printf "services.%s.autoscaling.min must be at least 1: it is also called by gRPC, which wakes no replica" $name) }}
+{{- if and $service.scaled (eq $name "classification") (eq (int $service.autoscaling.min) 0) }}
+{{- fail (printf "services.%s.autoscaling.min must be at least 1: clinical calls come by gRPC, which wakes no replica" $name) }}
 {{- end }}
 {{- $_ := set $all $name $service }}
 {{- end }}

@@ -8,9 +8,11 @@
   "KAFKA_SERVERS" .kafka.servers "KAFKA_PREFIX" .kafka.prefix "KAFKA_PARTITIONS" .kafka.partitions "KAFKA_PROTOCOL" .kafka.protocol }}
 {{- $secret := dict "S3_ACCESS_KEY" (list .s3.secret "access-key") "S3_SECRET_KEY" (list .s3.secret "secret-key")
   "SERVICE_TOKEN" (list .serviceToken.secret "token") }}
-{{- range $peer := list "tiling" "classification" "novelty" }}
+{{- if eq $name "gateway" }}
+{{- range $peer := list "tiling" "detection" "classification" "anomaly" "novelty" }}
 {{- $address := printf "http://%s-%s:%d" (include "phenostream.name" $root) $peer (int (get $root.Values.services $peer).grpcPort) }}
 {{- $_ := set $plain (printf "%s_ADDRESS" (upper $peer)) $address }}
+{{- end }}
 {{- end }}
 {{- if hasPrefix "SASL" .kafka.protocol }}
 {{- $_ := merge $plain (dict "KAFKA_MECHANISM" .kafka.mechanism "KAFKA_USERNAME" .kafka.username) }}

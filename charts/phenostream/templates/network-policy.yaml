@@ -1,6 +1,5 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
-{{- $callers := dict "tiling" "gateway" "classification" "gateway" "novelty" "collector" }}
 {{- range $name, $service := .Values.services }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -16,11 +15,11 @@ spec:
     {{- if eq $name "gateway" }}
     - ports: [{port: grpc}, {port: http}]
       from: {{ toJson $policy.gatewayFrom }}
-    {{- else if hasKey $callers $name }}
+    {{- else if ne $name "collector" }}
     - ports: [{port: grpc}]
       from:
         - podSelector:
-            matchLabels: {{- include "phenostream.component" (list $ (get $callers $name)) | nindent 14 }}
+            matchLabels: {{- include "phenostream.component" (list $ "gateway") | nindent 14 }}
     {{- end }}
   {{- with $policy.egress }}
   egress:
