@@ -66,7 +66,8 @@ def _check_sizes(request: api.TileRequest) -> None:
 
 
 def _patches(field: Field, request: api.TileRequest) -> list[api.Tile]:
-    side = min(request.shrink_to or request.patch_size, max(field.shape))
+    # Patches of a narrow image are smaller than was asked for, and enlarging them could take any amount of memory.
+    side = min(request.shrink_to or request.patch_size, *field.shape)
     patches = stages.cut_patches(field, request.patch_size, max(side, SMALLEST_PATCH))
     if request.with_pixels:
         check_pixel_bytes(patches["pixels"].nbytes)
