@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeVar
 
-from phenostream.models.network import BackendDown
+from phenostream.models.network import THREADS, BackendDown
 from phenostream.running.workers import Workers
 from phenostream_services.platform.faults import Unavailable
 
@@ -14,9 +14,9 @@ Result = TypeVar("Result")
 class Pool:
     """It has no processes until it is started. In `all`, the stages share each pool."""
 
-    def __init__(self, count: int, seconds: float, environment: Mapping[str, str]) -> None:
-        """`seconds` limits each call."""
-        self._count, self._seconds, self._environment = count, seconds, environment
+    def __init__(self, count: int, seconds: float, network_threads: int = 1) -> None:
+        """`seconds` limits each call. `network_threads` is for each process."""
+        self._count, self._seconds, self._network_threads = count, seconds, network_threads
         self._preparations: list[Callable[[], None]] = []
 
     def prepared_by(self, prepare: Callable[[], None]) -> "Pool":
@@ -31,7 +31,8 @@ class Pool:
     def start(self, networks: Mapping[str, str]) -> Workers:
         """`networks` is the environment that tells the processes where networks run."""
         prepare = partial(_run_each, self._preparations)
-        self._workers = Workers(self._count, prepare, self._seconds, {**networks, **self._environment})
+        environment = {**networks, THREADS: str(self._network_threads)}
+        self._workers = Workers(self._count, prepare, self._seconds, environment)
         return self._workers
 
     def call(self, work: Callable[..., Result], *arguments: object) -> Result:

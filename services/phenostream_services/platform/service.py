@@ -13,7 +13,6 @@ from prometheus_client import start_http_server
 from phenostream.data.errors import InputError
 from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
-from phenostream.models.network import THREADS
 from phenostream_services.platform import observability, tracing
 from phenostream_services.platform.bus import open_bus
 from phenostream_services.platform.config import GRPC_PORTS, Config
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from phenostream_services.platform.ledger import Ledger
 
 log = logging.getLogger(__name__)
-_MOST_NETWORK_THREADS = 4
+_MOST_CLINICAL_THREADS = 4
 _WITHOUT_NETWORKS = ("gateway", "tiling", "novelty", "collector")
 
 
@@ -46,11 +45,9 @@ class Service:
         self.closing = ExitStack()
         self.stage_calls: dict[StageMethod, Callable] = {}
         """Those of the stages that run in this process."""
-        # Someone is waiting for each call, so its network may use several cores.
-        several_cores = {THREADS: str(min(self.threads, _MOST_NETWORK_THREADS))}
-        self.field_pool = Pool(self.threads, config.field_seconds, {})
-        self.call_pool = Pool(config.call_workers, config.call_seconds, several_cores)
-        self.clinical_pool = Pool(1, config.call_seconds, several_cores)
+        self.field_pool = Pool(self.threads, config.field_seconds)
+        self.call_pool = Pool(config.call_workers, config.call_seconds)
+        self.clinical_pool = Pool(1, config.call_seconds, min(self.threads, _MOST_CLINICAL_THREADS))
         tracing.start(name, self.closing)
         self._loops: list[threading.Thread] = []
         self._broken = False
