@@ -80,6 +80,10 @@ class Assay(ABC, Generic[OwnSettings, Sheet]):
 
         return plain_page(results)
 
+    def expects_charts(self, job: Job[OwnSettings, Sheet]) -> bool:
+        """Whether its page is likely to have a chart. If so, the chart engine is started ahead of it."""
+        return False
+
     def describe(self, results: Results) -> Iterator[Message]:
         """What the command says of the findings."""
         summary = results.run["summary"]

@@ -1,5 +1,7 @@
 """The `phenostream` command. Nothing slow is imported before a command runs."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -16,6 +18,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Loading pandas and scipy makes a great many objects that live until the end. Searching them for garbage, as they
+    # come and again at exit, would be a tenth of a small run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from phenostream.cli.commands import app
 

@@ -56,12 +56,14 @@ def write_page(page: Page, folder: Path) -> None:
 
 
 @functools.cache
-def warm_up() -> None:
-    """Start loading the chart engine and the templates in the background, so that `write_page` need not wait.
+def warm_up(charts: bool = True) -> None:
+    """Start loading the templates, and the engine for `charts`, in the background.
 
-    The engine takes 0.3 s of one core, in a child process that ends with this one.
+    `write_page` then need not wait for them. The engine takes 0.3 s of one core, in a child
+    process that ends with this one.
     """
-    chart_engine.start()
+    if charts:
+        chart_engine.start()
     threading.Thread(target=_load_templates, name="report-warm-up", daemon=True).start()
 
 

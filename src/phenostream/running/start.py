@@ -25,10 +25,10 @@ from phenostream.models.backends import choose_backend
 from phenostream.models.bundle import is_built_in, load_model, model_folder
 from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
-from phenostream.report.rendering import warm_up
 from phenostream.running.batches import Batch, Folder
 from phenostream.running.client.names import is_server_name
-from phenostream.running.local import LocalRun, prepare_worker
+from phenostream.running.local import LocalRun
+from phenostream.running.measuring import prepare_worker
 from phenostream.running.options import RunOptions
 from phenostream.running.reading import base_seconds
 from phenostream.running.threads import Threads
@@ -82,9 +82,6 @@ def _run(
         own = {name: arguments[name] for name in offered if name in arguments}
         job = _job(assay, images, sheet, assay.settings.parse(own | words), models, options)
         import_module("phenostream.files.results")  # pandas loads while the workers start.
-        draws = options.out is not None and not options.server
-        if draws:
-            warm_up()
 
         folder = Folder(images, options.pattern, job.recipe, job.sheet, workers)
         inputs = {model_folder(Path(models[role])) for role in job.recipe.models}
@@ -106,7 +103,7 @@ def _run(
 
             update = held.enter_context(RemoteRun(options.server, job, sheet, output, workers, progress)).update
         else:
-            update = LocalRun(job, output, workers, options.device, progress, draws).update
+            update = LocalRun(job, output, workers, options.device, progress, draws=options.out is not None).update
         for batch in batches:
             output.inputs.update(batch.paths)
             update(batch)

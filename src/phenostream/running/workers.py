@@ -1,5 +1,6 @@
 """Worker processes. A job that kills or hangs its process costs no other job."""
 
+import gc
 import json
 import os
 import shutil
@@ -83,7 +84,10 @@ def _start(parent: int, prepare: Callable[[], None] | None, notice: Path | None)
     threading.Thread(target=end_with_the_parent, daemon=True).start()
     _notice = notice.open("wb", buffering=0) if notice else None
     if prepare:
+        gc.disable()  # What is imported lives as long as the process.
         prepare()
+        gc.freeze()
+        gc.enable()
 
 
 class Workers:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from phenostream.assays import (
+    Job,
     Message,
     Run,
 )
@@ -40,6 +41,9 @@ class Detect(Counting[CountingSettings]):
         from phenostream.assays.detect.page import detect_page
 
         return detect_page(results)
+
+    def expects_charts(self, job: Job[CountingSettings, Sheet]) -> bool:
+        return len(job.recipe.models["model"].manifest["classes"]) > 1
 
     def describe(self, results: Results) -> Iterator[Message]:
         summary = results.run["summary"]

@@ -111,6 +111,9 @@ class Dynamics(Assay[DynamicsSettings, "Sheet"]):
         if "classifier" not in job.recipe.roles and any(sample.control for sample in job.sheet.values()):
             yield from ("classifier/manifest.json", "classifier/scorer.safetensors")
 
+    def expects_charts(self, job: Job[DynamicsSettings, Sheet]) -> bool:
+        return bool(job.sheet) or "classifier" in job.recipe.models
+
     def describe(self, results: Results) -> Iterator[Message]:
         summary = results.run["summary"]
         totals = {"movie": summary["movies"], "frame": summary["fields"], "track": summary["tracks"]}

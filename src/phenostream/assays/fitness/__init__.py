@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from phenostream.assays import (
+    Job,
     Message,
     Option,
     Recipe,
@@ -55,6 +56,9 @@ class Fitness(Counting[FitnessSettings]):
         from phenostream.assays.fitness.page import fitness_page
 
         return fitness_page(results)
+
+    def expects_charts(self, job: Job[FitnessSettings, Sheet]) -> bool:
+        return True
 
     def describe(self, results: Results) -> Iterator[Message]:
         summary = results.run["summary"]

@@ -11,6 +11,7 @@ from annotated_types import Interval
 
 from phenostream.assays import (
     Assay,
+    Job,
     Message,
     ModelOption,
     Option,
@@ -86,6 +87,9 @@ class Score(Assay[ScoreSettings, "Sheet"]):
         from phenostream.assays.score.page import score_page
 
         return score_page(results)
+
+    def expects_charts(self, job: Job[ScoreSettings, Sheet]) -> bool:
+        return True
 
     def describe(self, results: Results) -> Iterator[Message]:
         summary = results.run["summary"]

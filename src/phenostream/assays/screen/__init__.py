@@ -130,6 +130,9 @@ class Screen(Assay[ScreenSettings, "PlateMap"]):
 
         return ScreenView()
 
+    def expects_charts(self, job: Job[ScreenSettings, PlateMap]) -> bool:
+        return True
+
     def describe(self, results: Results) -> Iterator[Message]:
         from phenostream.assays.screen.messages import describe
 
