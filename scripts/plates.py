@@ -2,12 +2,12 @@
 
 from phenostream import stages
 from phenostream.assays import Recipe
-from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen.basis import choose_basis
 from phenostream.assays.screen.plate import group_plates
 from phenostream.assays.screen.quality import describe_scoring, plate_quality
 from phenostream.assays.screen.route import measure
 from phenostream.assays.screen.scoring import score_plate
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
 from phenostream.data.channels import Channel
 from phenostream.data.field import Field

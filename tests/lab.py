@@ -23,12 +23,17 @@ SMALL_PLATE = {**dict.fromkeys([*CONTROLS, "B01", "B02"], NORMAL), "B03": MOVED}
 def real_data(name):
     path = Path(os.environ.get("PHENOSTREAM_DATA", ROOT.parent / "shared" / "data"), name)
     if not path.exists():
-        pytest.skip(f"the real data set {name!r} is absent; set PHENOSTREAM_DATA")
+        absent(f"the real data set {name!r} is absent; set PHENOSTREAM_DATA")
     return path
 
 
 def missing(component):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{component} is not installed")
+    absent(f"{component} is not installed")
+
+
+def absent(reason):
+    """Under CI, nothing may be left untested for want of data or of a program."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def as_field(pixels):

@@ -12,8 +12,8 @@ from lab import ROOT, scene
 import phenostream
 from phenostream import InputError
 from phenostream.assays import Recipe
-from phenostream.assays.dynamics import DynamicsSettings
 from phenostream.assays.dynamics.route import as_frame
+from phenostream.assays.dynamics.settings import DynamicsSettings
 from phenostream.data.channels import Channel, channel_name
 from phenostream.data.field import Field, cell_channels
 from phenostream.models.bundle import BUILT_IN, read_model

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -80,8 +80,8 @@ class Assay(ABC, Generic[OwnSettings, Sheet]):
 
         return plain_page(results)
 
-    def expects_charts(self, job: Job[OwnSettings, Sheet]) -> bool:
-        """Whether its page is likely to have a chart. If so, the chart engine is started ahead of it."""
+    def expects_charts(self, arguments: Mapping[str, object]) -> bool:
+        """Whether a run with these unchecked arguments may draw a chart. The engine for that then starts early."""
         return False
 
     def describe(self, results: Results) -> Iterator[Message]:

@@ -44,6 +44,8 @@ class SheetOption:
     help: str
     required: bool = False
     metavar: str = "CSV"
+    by_well: bool = False
+    """Whether its rows name wells, and not files."""
 
 
 @dataclass(frozen=True)

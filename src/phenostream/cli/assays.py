@@ -53,11 +53,11 @@ def _failing(name: str) -> Callable[[], object]:
 
 def _command(assay: SomeAssay) -> Callable[..., None]:
     def command(**arguments: object) -> None:
-        from phenostream.running.start import run_assay
+        from phenostream.running.functions import assay_function
 
         with progress() as show:
             stop = _stop_on_signal() if arguments["watch"] else None
-            results = run_assay(assay, arguments[assay.images], arguments, show, stop)
+            results = assay_function(assay.name)(**arguments, progress=show, stop=stop)
         _say_findings(assay, results, Path(str(arguments["out"])))
         raise typer.Exit(0 if results.complete else 1)
 

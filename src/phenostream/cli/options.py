@@ -7,8 +7,8 @@ from typer import Option
 from phenostream.assays import Settings
 from phenostream.assays.counting.settings import CountingSettings
 from phenostream.assays.options import declared_options
-from phenostream.assays.score import ScoreSettings
-from phenostream.assays.screen import ScreenSettings
+from phenostream.assays.score.settings import ScoreSettings
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.cli.assays import as_option
 from phenostream.running.options import RunOptions
 

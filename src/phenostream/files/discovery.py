@@ -11,7 +11,6 @@ from phenostream.data.errors import InputError
 from phenostream.data.sources import FieldSource, Part
 from phenostream.files.fields import Image, Root, open_part
 from phenostream.files.instruments.indexes import Indexes
-from phenostream.files.instruments.loaddata import read_loaddata
 from phenostream.files.instruments.names import (
     Name,
     calibration_images,
@@ -20,6 +19,7 @@ from phenostream.files.instruments.names import (
     parse_name,
     read_names,
 )
+from phenostream.files.loaddata import read_loaddata
 from phenostream.files.readers import READERS, is_zarr
 from phenostream.files.sheets.plates import name_plates
 

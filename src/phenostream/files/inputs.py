@@ -98,16 +98,20 @@ def is_one_image(given: object) -> bool:
     return isinstance(given, Field) or (is_array and not holds_objects)
 
 
-def sheet_file(sheet: object, images: Images, folder: Path) -> tuple[Path | None, Images]:
+def sheet_file(sheet: object, images: Images, folder: Path, by_well: bool) -> tuple[Path | None, Images]:
     """The sheet's file; a DataFrame is written to one in `folder`. The images come back as its rows describe them.
 
-    If a DataFrame has a row for each of a list of arrays, row i is about array i.
+    If a DataFrame has a row for each of a list of arrays, row i is about array i. `by_well` says that the sheet
+    is a plate map, whose rows need name no file.
     """
     if sheet is None or isinstance(sheet, str | PathLike):
         return Path(sheet) if sheet else None, images
     table = as_table(sheet)
-    if images.is_numbered and not isinstance(images.root, Path) and len(table) == len(images.root):
-        table, images = _paired(table, images.root)
+    names = images.root
+    if images.is_numbered and not isinstance(names, Path) and len(table) == len(names):
+        images, has_names = _paired(table, names)
+        if not (has_names or by_well):
+            table = table.assign(file=list(names))
     path = folder / "DataFrame.csv"
     table.to_csv(path, index=False)
     return path, images
@@ -123,7 +127,8 @@ def as_table(sheet: object) -> "pd.DataFrame":
     return sheet.reset_index(allow_duplicates=True) if has_labelled_rows else sheet
 
 
-def _paired(table: "pd.DataFrame", arrays: Mapping[str, Image]) -> tuple["pd.DataFrame", Images]:
+def _paired(table: "pd.DataFrame", arrays: Mapping[str, Image]) -> tuple[Images, bool]:
+    """The arrays under the names and in the wells that their rows give, and whether the rows give names."""
     columns = {
         heading(str(name)): column.fillna("").astype(str).tolist() for name, column in table.astype(object).items()
     }
@@ -135,4 +140,4 @@ def _paired(table: "pd.DataFrame", arrays: Mapping[str, Image]) -> tuple["pd.Dat
         plates = columns.get("plate", [""] * len(table))
         places = ((plate.strip(), parse_well(well) or "") for plate, well in zip(plates, columns["well"], strict=True))
         wells = dict(zip(arrays, places, strict=True))
-    return table if names else table.assign(file=list(arrays)), replace(Images.of(arrays), wells=wells)
+    return replace(Images.of(arrays), wells=wells), bool(names)

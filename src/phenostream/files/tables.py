@@ -1,6 +1,7 @@
 """Tables as CSV and Parquet files."""
 
 import io
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from phenostream.data.schemas import Schema
 _ROW_GROUP = 32_768
 _MOST_WAITING = 256
 # A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first.
-_FORMULA = r"'*[=+\-@\t\r]"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def arrow_schema(schema: Schema) -> pa.Schema:
@@ -30,9 +31,7 @@ def text_columns(schema: Schema) -> list[str]:
 
 def write_csv(path: Path, table: pd.DataFrame, text: Collection[str]) -> None:
     """`text` names the columns that hold text, which a spreadsheet must not run."""
-    safe = {
-        name: table[name].astype("string").fillna("").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for name in text
-    }
+    safe = {name: [_as_text(cell) for cell in table[name].tolist()] for name in text}
     table.assign(**safe).to_csv(path, index=False, float_format="%.6g", lineterminator="\r\n")
 
 
@@ -47,7 +46,15 @@ def read_csv(data: bytes, text: Collection[str]) -> pd.DataFrame:
     table = pd.read_csv(io.BytesIO(data), dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks)
     # A call that could not be made is missing, and `query` passes over it.
     table = table.astype({call: "boolean" for call in ("hit", "toxic") if call in table and table[call].dtype != bool})
-    return table.assign(**{name: table[name].str.replace(f"^'({_FORMULA})", r"\1", regex=True) for name in text})
+    for name in text:
+        if any(cell.startswith("'") for cell in table[name].tolist()):
+            table[name] = table[name].str.replace(f"^'({_FORMULA.pattern})", r"\1", regex=True)
+    return table
+
+
+def _as_text(cell: object) -> str:
+    text = cell if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 class ParquetFile:

@@ -10,7 +10,6 @@ from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
-from phenostream.report import chart_engine
 from phenostream.report.figure_folder import DrawnChart, FigureFolder
 from phenostream.report.page import Block, Chart, Interactive, Page, Section, Text
 from phenostream.report.svg import styled, vega_script
@@ -48,7 +47,7 @@ def write_page(page: Page, folder: Path) -> None:
 
     interactive = page.interactive
     template = environment().from_string(interactive.template.read_text("utf-8"))
-    # After `warm_up` the charts are drawn in another process, so this thread can make the pictures meanwhile.
+    # After `chart_engine.start` another process draws the charts, so this thread can make the pictures meanwhile.
     with ThreadPoolExecutor(max_workers=1) as background:
         drawn = background.map(figure_folder.draw, interactive.charts)
         variables |= {"scripts": _scripts(interactive), "stored": _stored(interactive, drawn)}
@@ -56,14 +55,8 @@ def write_page(page: Page, folder: Path) -> None:
 
 
 @functools.cache
-def warm_up(charts: bool = True) -> None:
-    """Start loading the templates, and the engine for `charts`, in the background.
-
-    `write_page` then need not wait for them. The engine takes 0.3 s of one core, in a child
-    process that ends with this one.
-    """
-    if charts:
-        chart_engine.start()
+def load_templates_ahead() -> None:
+    """Start loading the templates in the background, so that `write_page` need not wait for them."""
     threading.Thread(target=_load_templates, name="report-warm-up", daemon=True).start()
 
 

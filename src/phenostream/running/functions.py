@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from phenostream.assays.registry import SomeAssay, find_assay
 from phenostream.assays.runs import no_progress
+from phenostream.report import chart_engine
 from phenostream.running.arguments import arguments_of
 
 if TYPE_CHECKING:
@@ -39,8 +40,6 @@ def assay_function(name: str) -> AssayFunction:
     signature = _signature(assay)
 
     def run(*arguments: object, **options: object) -> "Results":
-        from phenostream.running.start import run_assay
-
         try:
             given = signature.bind(*arguments, **options).arguments
         except TypeError as error:
@@ -48,6 +47,10 @@ def assay_function(name: str) -> AssayFunction:
         images = given.pop(assay.images)
         if not isinstance(images, str | PathLike):
             given.setdefault("out", None)
+        elif given.get("out", True) and not given.get("server") and assay.expects_charts(given):
+            chart_engine.start()  # It has a core to itself while this process loads its libraries.
+        from phenostream.running.start import run_assay
+
         progress = given.pop("progress", None) or no_progress
         return run_assay(assay, images, given, progress, given.pop("stop", None))
 

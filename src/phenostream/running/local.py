@@ -16,7 +16,6 @@ from phenostream.data.records import Outcome, Record
 from phenostream.files.output.folder import NotReplaced, Output
 from phenostream.models.backends import choose_backend
 from phenostream.models.bundle import BUILT_IN, MANIFEST
-from phenostream.report.rendering import warm_up
 from phenostream.running.batches import Batch
 from phenostream.running.cache import FieldCache
 from phenostream.running.measuring import Route
@@ -24,8 +23,6 @@ from phenostream.running.threads import Threads
 from phenostream.running.workers import Crash, Workers
 
 _SECONDS_BETWEEN_RESULTS = 10
-_FIELDS_BEFORE_DRAWING = 4
-"""The report's libraries start loading when so few are left, since a core is about to fall idle."""
 
 
 @cache
@@ -63,7 +60,6 @@ class LocalRun:
         self._workers = workers
         self._progress = progress
         self._draws = draws
-        self._has_charts = find_assay(job.recipe.assay).expects_charts(job)
         self._method = _method_digest(job.recipe, device)
         self._cache = FieldCache(output.work)
         self._stored = job.recipe.models if isinstance(workers, Workers) else {}
@@ -96,8 +92,6 @@ class LocalRun:
                 record = Record(source, Outcome("failed", str(result))) if isinstance(result, Crash) else result
                 self._done[source.field] = batch.fields[source.field], record
                 self._cache.note(record, origin)
-                if self._draws and batch.last and len(batch.fields) - len(self._done) < _FIELDS_BEFORE_DRAWING:
-                    warm_up(self._has_charts)
                 self._progress("Measuring fields", len(self._done), len(batch.fields))
         finally:
             self._cache.save()

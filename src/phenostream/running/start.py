@@ -25,6 +25,7 @@ from phenostream.models.backends import choose_backend
 from phenostream.models.bundle import is_built_in, load_model, model_folder
 from phenostream.models.cores import usable_cores
 from phenostream.models.host import hosting
+from phenostream.report.rendering import load_templates_ahead
 from phenostream.running.batches import Batch, Folder
 from phenostream.running.client.names import is_server_name
 from phenostream.running.local import LocalRun
@@ -77,11 +78,16 @@ def _run(
         count = most_workers if options.watch else images.count_up_to(most_workers)
         workers = _start_workers(assay, models, count, images, options, held)
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
-        sheet, images = sheet_file(arguments.get(assay.sheet.name) if assay.sheet else None, images, scratch)
+        sheet = None
+        if assay.sheet:
+            sheet, images = sheet_file(arguments.get(assay.sheet.name), images, scratch, assay.sheet.by_well)
         offered = [name for name, each in declared_options(assay.settings).items() if each.option]
         own = {name: arguments[name] for name in offered if name in arguments}
         job = _job(assay, images, sheet, assay.settings.parse(own | words), models, options)
         import_module("phenostream.files.results")  # pandas loads while the workers start.
+        draws = options.out is not None
+        if draws and not options.server:
+            load_templates_ahead()
 
         folder = Folder(images, options.pattern, job.recipe, job.sheet, workers)
         inputs = {model_folder(Path(models[role])) for role in job.recipe.models}
@@ -103,7 +109,7 @@ def _run(
 
             update = held.enter_context(RemoteRun(options.server, job, sheet, output, workers, progress)).update
         else:
-            update = LocalRun(job, output, workers, options.device, progress, draws=options.out is not None).update
+            update = LocalRun(job, output, workers, options.device, progress, draws).update
         for batch in batches:
             output.inputs.update(batch.paths)
             update(batch)

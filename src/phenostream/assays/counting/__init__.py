@@ -4,25 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from phenostream.assays import (
-    Assay,
-    Job,
-    ModelOption,
-    Recipe,
-    Step,
-)
+from phenostream.assays import Assay, Job, ModelOption, Recipe, Step
 from phenostream.assays.assay import mask_files
 from phenostream.assays.common_options import MODEL_HELP, SAMPLES
-from phenostream.assays.counting.settings import CountingSettings
+from phenostream.assays.counting.settings import Counted
 
 if TYPE_CHECKING:
     from phenostream.files.discovery import Inventory
     from phenostream.files.sheets.samples import Sheet
-
-
-Counted = TypeVar("Counted", bound=CountingSettings)
 
 
 class Counting(Assay[Counted, "Sheet"]):
@@ -50,7 +41,7 @@ class Counting(Assay[Counted, "Sheet"]):
         from phenostream.files.sheets.samples import check_named
         from phenostream.stages.detection.spec import DetectorSpec
 
-        check_named(found, sheet if is_whole else {})
+        check_named(found.fields, sheet if is_whole else {})
         if is_whole and recipe.models:
             check_some_fit(found, recipe.settings.axes, DetectorSpec.of(recipe.models["model"]).pixels_of)
         return found

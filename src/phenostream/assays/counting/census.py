@@ -8,8 +8,8 @@ import pandas as pd
 
 from phenostream.assays import Run
 from phenostream.assays.assay import mask_file
-from phenostream.assays.counting import Counted
 from phenostream.assays.counting.coco import CocoFile
+from phenostream.assays.counting.settings import Counted
 from phenostream.assays.counting.tables import MEASURES, OBJECTS
 from phenostream.data.objects import Objects
 from phenostream.data.records import Record

@@ -6,7 +6,7 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe
-from phenostream.assays.counting import Counted
+from phenostream.assays.counting.settings import Counted
 from phenostream.data.archive import as_array
 from phenostream.data.field_result import FieldResult
 from phenostream.data.layers import LabelImage

@@ -1,7 +1,7 @@
 """What a user can choose about finding and counting objects."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from annotated_types import Interval
 
@@ -23,3 +23,6 @@ class CountingSettings(Settings):
         Option("In place of the model's own for each class.", "CONFIDENCE", "a confidence from 0 to 1"),
     ] = None
     pixel_size: PixelSize = None
+
+
+Counted = TypeVar("Counted", bound=CountingSettings)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from phenostream.assays import (
-    Job,
-    Message,
-    Run,
-)
+from phenostream.assays import Message, Run
 from phenostream.assays.assay import counted
 from phenostream.assays.counting import Counting
 from phenostream.assays.counting.settings import CountingSettings
@@ -42,8 +39,9 @@ class Detect(Counting[CountingSettings]):
 
         return detect_page(results)
 
-    def expects_charts(self, job: Job[CountingSettings, Sheet]) -> bool:
-        return len(job.recipe.models["model"].manifest["classes"]) > 1
+    def expects_charts(self, arguments: Mapping[str, object]) -> bool:
+        """The built-in models have one class, and so no shares."""
+        return Path(str(arguments["model"])).is_dir()
 
     def describe(self, results: Results) -> Iterator[Message]:
         summary = results.run["summary"]

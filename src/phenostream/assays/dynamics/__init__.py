@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from annotated_types import Interval
-
-from phenostream.assays import (
-    Assay,
-    Job,
-    Message,
-    ModelOption,
-    Option,
-    Recipe,
-    Run,
-    Settings,
-    SheetOption,
-    Step,
-)
+from phenostream.assays import Assay, Job, Message, ModelOption, Recipe, Run, SheetOption, Step
 from phenostream.assays.assay import counted, mask_files
-from phenostream.assays.common_options import MODEL_HELP, PixelSize
+from phenostream.assays.common_options import MODEL_HELP
+from phenostream.assays.dynamics.settings import DynamicsSettings
 
 if TYPE_CHECKING:
     from phenostream.data.results import Part, Results
@@ -30,26 +17,6 @@ if TYPE_CHECKING:
     from phenostream.files.discovery import Inventory
     from phenostream.files.sheets.samples import Sheet
     from phenostream.report.page import Page
-
-
-_ABOVE_ZERO = Interval(gt=0, lt=1e6)
-
-
-@dataclass(frozen=True, kw_only=True)
-class DynamicsSettings(Settings):
-    interval: Annotated[
-        float | None, _ABOVE_ZERO, Option("Between frames, in place of the files' own.", "SECONDS", "a number above 0")
-    ] = None
-    pixel_size: PixelSize = None
-    channel: Annotated[str | None, Option("Of several, the DIC or phase-contrast one.", "NAME")] = None
-    cell_size: Annotated[
-        float | None, _ABOVE_ZERO, Option("A typical cell's width. Default: estimated.", "UM", "a number above 0")
-    ] = None
-    """The side of a square as large as a typical cell's box."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "axes", self.axes or "TYX")
 
 
 class Dynamics(Assay[DynamicsSettings, "Sheet"]):
@@ -111,8 +78,8 @@ class Dynamics(Assay[DynamicsSettings, "Sheet"]):
         if "classifier" not in job.recipe.roles and any(sample.control for sample in job.sheet.values()):
             yield from ("classifier/manifest.json", "classifier/scorer.safetensors")
 
-    def expects_charts(self, job: Job[DynamicsSettings, Sheet]) -> bool:
-        return bool(job.sheet) or "classifier" in job.recipe.models
+    def expects_charts(self, arguments: Mapping[str, object]) -> bool:
+        return any(arguments.get(name) is not None for name in ("samples", "classifier"))
 
     def describe(self, results: Results) -> Iterator[Message]:
         summary = results.run["summary"]

@@ -9,11 +9,12 @@ import pandas as pd
 
 from phenostream.assays import Run
 from phenostream.assays.assay import model_files
-from phenostream.assays.dynamics import DynamicsSettings, comparisons, states, tables
+from phenostream.assays.dynamics import comparisons, states, tables
 from phenostream.assays.dynamics.calls import Behaviour, Call
 from phenostream.assays.dynamics.exports import export_movie
 from phenostream.assays.dynamics.judging import apply_classifier, fit_classifier
 from phenostream.assays.dynamics.movies import Movie, first_files, group_movies
+from phenostream.assays.dynamics.settings import DynamicsSettings
 from phenostream.assays.dynamics.tracked import Tracked, track_movie
 from phenostream.data.objects import BOX_COLUMNS
 from phenostream.data.results import Column, Part, Rows, Summary, Table

@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from phenostream.assays import Recipe
-from phenostream.assays.dynamics import DynamicsSettings, calls, states
+from phenostream.assays.dynamics import calls, states
 from phenostream.assays.dynamics.calls import Behaviour, Call
 from phenostream.assays.dynamics.classifier import SCORER, DynamicsClassifier
 from phenostream.assays.dynamics.route import model_of
+from phenostream.assays.dynamics.settings import DynamicsSettings
 from phenostream.assays.dynamics.tracked import Tracked
 from phenostream.models.bundle import Model
 from phenostream.stages.classification.verdict import INCONCLUSIVE

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from phenostream.assays import Recipe
-from phenostream.assays.dynamics import DynamicsSettings
 from phenostream.assays.dynamics.classifier import DynamicsClassifier
 from phenostream.assays.dynamics.movies import first_files, group_movies, is_tangled
 from phenostream.assays.dynamics.route import as_frame, model_of
+from phenostream.assays.dynamics.settings import DynamicsSettings
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.files.discovery import Inventory

@@ -6,7 +6,7 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe, Step
-from phenostream.assays.dynamics import DynamicsSettings
+from phenostream.assays.dynamics.settings import DynamicsSettings
 from phenostream.data.archive import as_array
 from phenostream.data.channels import Channel, named_channel
 from phenostream.data.errors import InputError

@@ -2,31 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from phenostream.assays import (
-    Job,
-    Message,
-    Option,
-    Recipe,
-    Run,
-)
+from phenostream.assays import Message, Recipe, Run
 from phenostream.assays.assay import counted
 from phenostream.assays.counting import Counting
-from phenostream.assays.counting.settings import CountingSettings
+from phenostream.assays.fitness.settings import FitnessSettings
 
 if TYPE_CHECKING:
     from phenostream.data.results import Part, Results
     from phenostream.data.schemas import Schema
     from phenostream.files.sheets.samples import Sheet
     from phenostream.report.page import Page
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitnessSettings(CountingSettings):
-    focal: Annotated[str, Option("The class whose share is wanted.", "CLASS", analysis_only=True)]
 
 
 class Fitness(Counting[FitnessSettings]):
@@ -57,7 +45,7 @@ class Fitness(Counting[FitnessSettings]):
 
         return fitness_page(results)
 
-    def expects_charts(self, job: Job[FitnessSettings, Sheet]) -> bool:
+    def expects_charts(self, arguments: Mapping[str, object]) -> bool:
         return True
 
     def describe(self, results: Results) -> Iterator[Message]:

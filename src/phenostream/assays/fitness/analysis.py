@@ -7,8 +7,9 @@ import numpy as np
 
 from phenostream.assays import Run
 from phenostream.assays.counting.census import Census, Tally, take_census
-from phenostream.assays.fitness import FitnessSettings, tables
+from phenostream.assays.fitness import tables
 from phenostream.assays.fitness.focal import focal_class
+from phenostream.assays.fitness.settings import FitnessSettings
 from phenostream.data.results import Part, Summary, Table
 from phenostream.files.sheets.samples import Sample, Sheet
 from phenostream.stats.compositions import ErrorRates, estimate_share

@@ -3,22 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
-from phenostream.assays import (
-    Assay,
-    Message,
-    ModelOption,
-    Option,
-    Quality,
-    Recipe,
-    Run,
-    Settings,
-    Step,
-)
+from phenostream.assays import Assay, Message, ModelOption, Quality, Recipe, Run, Step
 from phenostream.assays.assay import counted
 from phenostream.assays.common_options import MODEL_HELP
+from phenostream.assays.identify.settings import IdentifySettings
 from phenostream.data.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,14 +17,6 @@ if TYPE_CHECKING:
     from phenostream.data.schemas import Schema
     from phenostream.files.discovery import Inventory
     from phenostream.report.page import Page
-
-
-@dataclass(frozen=True, kw_only=True)
-class IdentifySettings(Settings):
-    specimen: Annotated[
-        Literal["image", "folder"], Option("What gets one call.", "image|folder", "image or folder", analysis_only=True)
-    ] = "image"
-    all_patches: Annotated[bool, Option("Read on after the verdict is settled.")] = False
 
 
 class Identify(Assay[IdentifySettings, None]):

@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from phenostream.assays import Run
-from phenostream.assays.identify import IdentifySettings, tables
+from phenostream.assays.identify import tables
 from phenostream.assays.identify.calls import Call, call_specimen
 from phenostream.assays.identify.pictures import draw_votes
+from phenostream.assays.identify.settings import IdentifySettings
 from phenostream.data.field_result import FieldResult
 from phenostream.data.records import Record
 from phenostream.data.results import Part, Preview, Rows, Summary, Table

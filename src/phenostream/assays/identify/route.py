@@ -6,7 +6,7 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe, Step
-from phenostream.assays.identify import IdentifySettings
+from phenostream.assays.identify.settings import IdentifySettings
 from phenostream.data.archive import as_array
 from phenostream.data.field import Field
 from phenostream.data.field_result import FieldResult

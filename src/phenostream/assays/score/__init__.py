@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from annotated_types import Interval
-
-from phenostream.assays import (
-    Assay,
-    Job,
-    Message,
-    ModelOption,
-    Option,
-    Recipe,
-    Run,
-    Settings,
-    Step,
-)
+from phenostream.assays import Assay, Message, ModelOption, Recipe, Run, Step
 from phenostream.assays.assay import counted
-from phenostream.assays.common_options import MODEL_HELP, SAMPLES, Nuclei
+from phenostream.assays.common_options import MODEL_HELP, SAMPLES
+from phenostream.assays.score.settings import ScoreSettings
 
 if TYPE_CHECKING:
     from phenostream.data.results import Part, Results
@@ -29,16 +17,6 @@ if TYPE_CHECKING:
     from phenostream.files.discovery import Inventory
     from phenostream.files.sheets.samples import Sheet
     from phenostream.report.page import Page
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoreSettings(Settings):
-    nuclei: Nuclei = None
-    refine: Annotated[
-        int,
-        Interval(ge=0, le=2000),
-        Option("Optimise each cell's code in a GAN. It needs torch.", "STEPS", "from 0 to 2000 steps"),
-    ] = 0
 
 
 class Score(Assay[ScoreSettings, "Sheet"]):
@@ -88,7 +66,7 @@ class Score(Assay[ScoreSettings, "Sheet"]):
 
         return score_page(results)
 
-    def expects_charts(self, job: Job[ScoreSettings, Sheet]) -> bool:
+    def expects_charts(self, arguments: Mapping[str, object]) -> bool:
         return True
 
     def describe(self, results: Results) -> Iterator[Message]:

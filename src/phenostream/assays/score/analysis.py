@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from phenostream.assays import Run
-from phenostream.assays.score import ScoreSettings, tables
+from phenostream.assays.score import tables
 from phenostream.assays.score.comparisons import Scores, compare_samples
 from phenostream.assays.score.previews import distribution_previews, outlier_preview
+from phenostream.assays.score.settings import ScoreSettings
 from phenostream.data.objects import Objects
 from phenostream.data.results import Part, Rows, Summary, Table
 from phenostream.data.sources import FieldSource

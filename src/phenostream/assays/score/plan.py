@@ -2,7 +2,7 @@
 
 from phenostream.assays import Recipe
 from phenostream.assays.fit import check_some_fit
-from phenostream.assays.score import ScoreSettings
+from phenostream.assays.score.settings import ScoreSettings
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.files.discovery import Inventory
@@ -33,7 +33,7 @@ def plan(found: Inventory, recipe: Recipe[ScoreSettings], sheet: Sheet, is_whole
         elif "detector" not in recipe.on_server:
             check_is_one_cell(field, spec)
 
-    check_named(found, sheet if is_whole else {})
+    check_named(found.fields, sheet if is_whole else {})
     if is_whole and "model" in recipe.models:
         check_some_fit(found, recipe.settings.axes, admit)
     return found

@@ -6,7 +6,7 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe, Step
-from phenostream.assays.score import ScoreSettings
+from phenostream.assays.score.settings import ScoreSettings
 from phenostream.data.field_result import FieldResult
 
 SHOWN = 8

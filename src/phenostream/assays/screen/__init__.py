@@ -2,28 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
-from annotated_types import Interval
-
-from phenostream.assays import (
-    Assay,
-    Job,
-    Message,
-    ModelOption,
-    Option,
-    Quality,
-    Recipe,
-    Run,
-    Settings,
-    SheetOption,
-    Step,
-)
+from phenostream.assays import Assay, Job, Message, ModelOption, Quality, Recipe, Run, SheetOption, Step
 from phenostream.assays.assay import mask_files
-from phenostream.assays.common_options import Nuclei
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.data.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,38 +21,14 @@ if TYPE_CHECKING:
     from phenostream.report.page import Page
 
 
-_FRACTION = Interval(gt=0, le=0.3)
-_A_FRACTION = "a fraction above 0 and up to 0.3; 5% is 0.05"
-_SCORERS = "knn, mahalanobis, kde, svm or simca"
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScreenSettings(Settings):
-    nuclei: Nuclei = None
-    scorer: Annotated[
-        Literal["knn", "mahalanobis", "kde", "svm", "simca"],
-        Option(f"{_SCORERS}.", "NAME", f"one of: {_SCORERS}", analysis_only=True),
-    ] = "knn"
-    control_outliers: Annotated[
-        float,
-        _FRACTION,
-        Option(
-            "The share of control cells that the cutoff calls outliers.", "FRACTION", _A_FRACTION, analysis_only=True
-        ),
-    ] = 0.05
-    fdr: Annotated[
-        float, _FRACTION, Option("The false-discovery rate for hits.", "FRACTION", _A_FRACTION, analysis_only=True)
-    ] = 0.05
-    detector: Literal["nuclei", "threshold"] = "nuclei"
-    """Where no model of the user's is given in that role."""
-
-
 class Screen(Assay[ScreenSettings, "PlateMap"]):
     """Rank wells by how their cells differ from the negative controls."""
 
     name = "screen"
     settings = ScreenSettings
-    sheet = SheetOption("platemap", "CSV or xlsx that marks the negative controls.", required=True, metavar="FILE")
+    sheet = SheetOption(
+        "platemap", "CSV or xlsx that marks the negative controls.", required=True, metavar="FILE", by_well=True
+    )
     models = (
         ModelOption(
             "detector",
@@ -130,7 +91,7 @@ class Screen(Assay[ScreenSettings, "PlateMap"]):
 
         return ScreenView()
 
-    def expects_charts(self, job: Job[ScreenSettings, PlateMap]) -> bool:
+    def expects_charts(self, arguments: Mapping[str, object]) -> bool:
         return True
 
     def describe(self, results: Results) -> Iterator[Message]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from phenostream.assays import Run
 from phenostream.assays.assay import model_files
-from phenostream.assays.screen import ScreenSettings, quality, tables, treatments
+from phenostream.assays.screen import quality, tables, treatments
 from phenostream.assays.screen.basis import choose_basis
 from phenostream.assays.screen.cells import CellWalk
 from phenostream.assays.screen.clusters import Outliers
@@ -20,6 +20,7 @@ from phenostream.assays.screen.pool import ControlPool
 from phenostream.assays.screen.reference import detector_name, reference_model, saved_reference
 from phenostream.assays.screen.route import detector_of
 from phenostream.assays.screen.scoring import score_plate
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.assays.screen.wells import baseline, scored_row, well_table
 from phenostream.data.results import Part, Rows, Summary, Table
 from phenostream.data.schemas import Schema

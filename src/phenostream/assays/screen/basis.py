@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from phenostream.assays.runs import Load
-from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.controls import unlike_in_density, unlike_in_phenotype
 from phenostream.assays.screen.measures import DENSITY, DNA, rescaled
@@ -13,6 +12,7 @@ from phenostream.assays.screen.plate import Plate
 from phenostream.assays.screen.population import Populations
 from phenostream.assays.screen.profiles import profile_names, profiles
 from phenostream.assays.screen.reference import Reference
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.data.field_result import FieldResult
 from phenostream.stats.proportions import wilson
 from phenostream.stats.replicates import Null

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from phenostream.assays import Run
 from phenostream.assays.live import LivePlate, LiveReference, LiveScore, LiveView
-from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.measures import DNA, rescaled, stain_gain
 from phenostream.assays.screen.profiles import profile_names, profiles
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.data.field_result import FieldResult
 from phenostream.data.records import Record
 from phenostream.files.sheets.platemap import PlateMap

@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from phenostream.assays import Recipe
-from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen.reference import FEWEST_WELLS, saved_reference
 from phenostream.assays.screen.route import check_channels, flat_field
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.data.channels import nuclei_channel
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen import reference as normal
 from phenostream.assays.screen.basis import ScoringBasis
 from phenostream.assays.screen.measures import DNA, rescaled
 from phenostream.assays.screen.population import Populations
 from phenostream.assays.screen.reference import Reference
 from phenostream.assays.screen.scoring import ScoredPlate
+from phenostream.assays.screen.settings import ScreenSettings
 
 
 class ControlPool:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from phenostream.assays import Recipe
-from phenostream.assays.screen import ScreenSettings
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.data.errors import InputError
 from phenostream.models.bundle import Model
 from phenostream.stages.novelty import Scorer, fit_scorer

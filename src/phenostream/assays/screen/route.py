@@ -9,8 +9,8 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe, Step
-from phenostream.assays.screen import ScreenSettings
 from phenostream.assays.screen.measures import describe_population
+from phenostream.assays.screen.settings import ScreenSettings
 from phenostream.assays.screen.thumbnails import make_thumbnails
 from phenostream.data.channels import nuclei_channel
 from phenostream.data.errors import InputError

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from phenostream.data.field import positive
-from phenostream.files.readers.series import MICRONS
+from phenostream.data.units import MICRONS
 
 HARMONY_IMAGE = re.compile(r"r\d+c\d+f\d+p\d+.*-ch(?P<channel>\d+)", re.IGNORECASE)
 _YOKOGAWA_IMAGE = re.compile(r"T\d+F\d+L\d+A\d+Z\d+C(?P<channel>\d+)", re.IGNORECASE)

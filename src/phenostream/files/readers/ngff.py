@@ -9,8 +9,9 @@ import zarr
 
 from phenostream.data.errors import InputError
 from phenostream.data.field import positive
+from phenostream.data.units import MICRONS
 from phenostream.data.wells import parse_well
-from phenostream.files.readers.series import MICRONS, Series, split_array
+from phenostream.files.readers.series import Series, split_array
 
 _SECONDS = {"second": 1.0, "millisecond": 1e-3, "minute": 60.0, "hour": 3600.0}
 _LETTER_OF_TYPE = {"channel": "C", "time": "T"}

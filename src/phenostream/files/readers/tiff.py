@@ -16,9 +16,10 @@ import tifffile
 
 from phenostream.data.errors import InputError
 from phenostream.data.field import positive
+from phenostream.data.units import MICRONS
 from phenostream.data.wells import well_name
 from phenostream.files.instruments.indexes import HARMONY_IMAGE
-from phenostream.files.readers.series import KNOWN_AXES, MICRONS, Series, split_array, upright
+from phenostream.files.readers.series import KNOWN_AXES, Series, split_array, upright
 
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 _WHOLE_READ_BYTES = 2**28

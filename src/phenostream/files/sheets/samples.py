@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phenostream.data.errors import InputError
-from phenostream.files.discovery import Inventory
+from phenostream.data.sources import FieldSource
 from phenostream.files.sheets.records import read_records, spelling
 from phenostream.files.sheets.sample_files import Row, match_rows, row_key
 
@@ -146,5 +146,6 @@ def check_assigned(files: Mapping[str, str], sheet: Sheet, what: str) -> None:
         raise InputError(f"--samples names none of the {what}, such as {next(iter(files))}")
 
 
-def check_named(inventory: Inventory, sheet: Sheet) -> None:
-    check_assigned({field.file: field.file for field in inventory.fields}, sheet, "images")
+def check_named(fields: Iterable[FieldSource], sheet: Sheet) -> None:
+    """`check_assigned`, for a run's fields."""
+    check_assigned({field.file: field.file for field in fields}, sheet, "images")

@@ -1,6 +1,6 @@
 """From patches' votes to a specimen's call, or the reason for none."""
 
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ MOST_UNFAMILIAR = 0.25
 """The share of patches that may be debris."""
 FEWEST_TO_STOP = 8
 """Reading never stops before this many patches."""
+_LARGEST_NUMBER = 1e20
+"""In the rules. Its products with scores stay within float32."""
 _FUTURES = 400
 """How many times the unread patches are simulated."""
 _UNSEEN = 0.2
@@ -90,10 +92,10 @@ class Rules:
     """For each class, the mean scores of the patches that vote for it."""
 
     def check(self, classes: int) -> None:
-        """Raises `ValueError` unless the tables are for this many classes and every number is finite."""
+        """Raises `ValueError` unless the tables are for this many classes and every number is of a sane size."""
         tables = np.array([self.confusion, self.dispersion, self.typical_scores], float)
-        numbers = [value for value in vars(self).values() if not isinstance(value, list)]
-        if tables.shape != (3, classes, classes) or not np.isfinite([*tables.flat, *numbers]).all():
+        numbers = [float(getattr(self, each.name)) for each in fields(self) if each.default is not MISSING]
+        if tables.shape != (3, classes, classes) or not (np.abs([*tables.flat, *numbers]) <= _LARGEST_NUMBER).all():
             raise ValueError("its rules do not fit its classes")
 
     def ballots(self, scores: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Each test has a process of its own, since `warm_up` lasts as long as the process does."""
+"""Each test has a process of its own, since the engine lasts as long as the process does."""
 
 import subprocess
 import sys
@@ -15,17 +15,17 @@ SPEC = {
 }
 START = f"""
 import sys, psutil
-from phenostream.report.rendering import warm_up
+from phenostream.report.chart_engine import start
 from phenostream.report.svg import draw_svg
 assert not {{"pandas", "jinja2", "vl_convert"}} & set(sys.modules)
-warm_up()
-warm_up()
+start()
+start()
 (engine,) = psutil.Process().children()
 spec = {SPEC!a}
 """
 
 
-def output_after_warm_up(program):
+def output_after_start(program):
     command = [sys.executable, "-X", "utf8", "-W", "error", "-c", START + program]
     done = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert (done.returncode, done.stderr) == (0, "")
@@ -33,7 +33,7 @@ def output_after_warm_up(program):
 
 
 def test_a_process_may_end_while_the_engine_is_loading_and_leaves_none_behind():
-    assert not psutil.pid_exists(int(output_after_warm_up("print(engine.pid)")))
+    assert not psutil.pid_exists(int(output_after_start("print(engine.pid)")))
 
 
 def test_threads_each_get_their_own_chart_from_the_engine_and_it_is_the_same_as_without_it():
@@ -43,11 +43,11 @@ with ThreadPoolExecutor(4) as threads:
     print(*threads.map(draw_svg, [spec | {"width": width} for width in range(10, 18)]))
 assert "vl_convert" not in sys.modules
 """
-    assert output_after_warm_up(program) == " ".join(draw_svg(SPEC | {"width": width}) for width in range(10, 18))
+    assert output_after_start(program) == " ".join(draw_svg(SPEC | {"width": width}) for width in range(10, 18))
 
 
 def test_charts_are_still_drawn_if_the_engine_is_killed():
-    assert output_after_warm_up("engine.kill(); draw_svg(spec); print(draw_svg(spec))") == draw_svg(SPEC)
+    assert output_after_start("engine.kill(); draw_svg(spec); print(draw_svg(spec))") == draw_svg(SPEC)
 
 
 def test_a_wrong_specification_is_an_error_that_spoils_no_later_chart():
@@ -59,4 +59,4 @@ try:
 except ValueError:
     print(draw_svg(spec))
 """
-    assert output_after_warm_up(program) == draw_svg(SPEC)
+    assert output_after_start(program) == draw_svg(SPEC)
