@@ -5,6 +5,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # pip needs minutes for torch and its CUDA libraries.
 INSTALL_FAST := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 BENCH := PYTHONPATH=scripts $(BIN)/python scripts/bench
+CHOSEN_TESTS ?= not slow
+PYTEST = $(BIN)/pytest -p no:cacheprovider -m "$(CHOSEN_TESTS)"
 SETUP := pyproject.toml constraints.txt
 
 # Passed through the environment, so that spaces and quotes in them survive the shell.
@@ -13,7 +15,7 @@ export PATTERN := $(value PATTERN)
 # uv compiles nothing, so each test process would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-library test-services lint bench accuracy soak constraints protos stack stack-stop \
+.PHONY: demo test test-all test-library test-services lint bench accuracy soak constraints protos stack stack-stop \
 	nuclei-model label-free-model
 
 demo: .venv/base
@@ -30,11 +32,15 @@ test: .venv/dev
 	export PHENOSTREAM_TEST_MODELS=$$(mktemp -d); trap 'rm -rf "$$PHENOSTREAM_TEST_MODELS"' EXIT; \
 		$(MAKE) --jobs 3 --output-sync=target lint test-library test-services
 
+# Also the Kubernetes API server, TorchServe, MMDetection, VGG16, and a SIGKILL of every service.
+test-all:
+	$(MAKE) test CHOSEN_TESTS=
+
 test-library: .venv/dev
-	$(BIN)/pytest -p no:cacheprovider --ignore tests/services
+	$(PYTEST) --ignore tests/services
 
 test-services: .venv/dev
-	$(BIN)/pytest -p no:cacheprovider tests/services
+	$(PYTEST) tests/services
 
 lint: .venv/dev
 	$(BIN)/ruff check .

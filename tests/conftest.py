@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The two halves of the tests run side by side, so a run has one worker unless it asks for more.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 
 import pytest
 from cultures import PATCH, write_cells, write_specimens
@@ -24,14 +26,14 @@ settings.load_profile("seeded")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     phenostream.simulate(folder)
-    return phenostream.screen(folder / "images", folder / "platemap.csv", out=folder / "results")
+    return phenostream.screen(folder / "images", folder / "platemap.csv", out=folder / "results", threads=2)
 
 
 @pytest.fixture(scope="session")
 def real_plate(tmp_path_factory):
     plate = real_data("plate")
     out = tmp_path_factory.mktemp("real")
-    return phenostream.screen(plate / "images", plate / "platemap.csv", pattern=PATTERN, nuclei=2, out=out)
+    return phenostream.screen(plate / "images", plate / "platemap.csv", pattern=PATTERN, nuclei=2, out=out, threads=2)
 
 
 @pytest.fixture

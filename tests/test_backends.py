@@ -145,6 +145,7 @@ def torchserve(tmp_path, monkeypatch):
         stop()
 
 
+@pytest.mark.slow
 def test_a_real_torchserve_gives_torchs_answers_and_its_outage_is_no_fault_of_the_field(torchserve, small, monkeypatch):
     images, remote = (
         np.random.default_rng(0).normal(size=(2, 1, 64, 96)).astype("f4"),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from cultures import PATCH, cell, write, write_cells, write_specimens
 from drawings import write_coco
-from lab import CONTROLS, MOVED, NORMAL, ROOT, phenostream_command, write_map, write_plate
+from lab import CONTROLS, MOVED, NORMAL, ROOT, write_map, write_plate
 
 import phenostream
 from phenostream.cli.commands import app
@@ -54,11 +54,8 @@ def test_a_pages_commands_run_in_order(desk, name):
     assert lines
     for line in lines:
         arguments = shlex.split(line, comments=True)[1:]
-        if arguments[0] == "simulate":
-            app(arguments, standalone_mode=False)
-            continue
-        done = phenostream_command(*arguments, *next((more for words, more in SHORTER.items() if words in line), ()))
-        assert (done.returncode, "Warning" in done.stderr) == (0, False), (line, done.stderr)
+        arguments += map(str, next((more for words, more in SHORTER.items() if words in line), ()))
+        assert not app(arguments, standalone_mode=False), line  # In this process, a warning is an error.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

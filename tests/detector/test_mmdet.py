@@ -14,6 +14,7 @@ import phenostream
 from phenostream import InputError
 
 
+@pytest.mark.slow
 def test_real_mmdet_and_the_imported_model_give_the_same_detections(tmp_path):
     find_spec("mmdet") or missing("mmdet")
     blobs = cv2.resize(

@@ -45,7 +45,7 @@ def test_the_report_plays_the_movies(study, page):
     page.goto((study.folder / "report.html").as_uri())
     assert page.locator("img[src^='data:image/webp']").count() == 9
     assert page.locator(".confusion tr").count() == 4
-    assert page.locator("svg polygon").count() >= 4
+    assert page.locator("svg .mark-area path").count() >= 4
 
 
 def test_a_saved_classifier_calls_a_new_movie_and_its_cells_states(study, tmp_path):

@@ -114,12 +114,12 @@ def test_a_fine_texture_is_not_taken_for_noise():
         assert not cut_patches(read_picture(path, None), 512, 128)["blank"].any()
 
 
-def test_the_papers_recipe_gives_a_model_that_votes(tmp_path):
+@pytest.mark.slow
+def test_the_papers_recipe_learns_to_tell_two_textures_apart(tmp_path):
     data = write_specimens(tmp_path / "data", 4, classes=[DOTS, RODS])
-    manifest = phenostream.train_classifier(data, tmp_path / "model", recipe="paper", steps=1, threads=1)
+    manifest = phenostream.train_classifier(data, tmp_path / "model", recipe="paper", steps=8, threads=1)
     assert manifest["rules"]["hard_votes"]
     assert (manifest["training"]["specimens"], manifest["validation"]["specimens"]) == (6, 2)
-    assert (
-        phenostream.identify(next(data.rglob("*.png")), tmp_path / "model", out=tmp_path / "out").calls["best"][0]
-        in CLASSES
-    )
+    kinds = [DOTS, RODS, RODS, DOTS]
+    unseen = [micrograph([kind], 100 + seed, 2)[..., ::-1] for seed, kind in enumerate(kinds)]
+    assert phenostream.identify(unseen, tmp_path / "model").calls["best"].tolist() == kinds

@@ -142,6 +142,7 @@ def installed(_stack, tmp_path_factory):
         inbox.stop()
 
 
+@pytest.mark.slow
 def test_it_upgrades_to_gpus_rolls_back_and_its_pods_are_restricted(installed):
     cluster = installed.cluster
     before = {name: each["spec"] for name, each in cluster.get("deployments").items()}
@@ -238,12 +239,14 @@ def traffic(installed, textures, tmp_path_factory):
     return SimpleNamespace(plate=plate, folder=folder, case=case, query=query)
 
 
+@pytest.mark.slow
 def test_the_services_as_rendered_screen_a_plate_and_deliver_a_clinical_result(installed, traffic):
     assert_same_files(phenostream.screen(**traffic.plate, out=traffic.folder / "here").folder, traffic.folder / "there")
     assert traffic.case["call"] == DOTS
     until(lambda: any("webhook-id" in headers for headers, _ in installed.inbox.received))
 
 
+@pytest.mark.slow
 def test_every_panel_has_data_after_real_traffic(traffic):
     boards = [json.loads(path.read_text()) for path in (DEPLOY / "grafana" / "dashboards").glob("*.json")]
     panels = [panel for board in boards for panel in board["panels"] if not panel["title"].startswith("GPU")]
@@ -258,6 +261,7 @@ def test_every_panel_has_data_after_real_traffic(traffic):
     assert (len(boards), empty()) == (3, [])
 
 
+@pytest.mark.slow
 def test_one_field_is_one_trace_across_the_services(installed, traffic):
     def spans():
         batches = (

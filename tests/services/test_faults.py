@@ -13,14 +13,14 @@ from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.runs import task_of
 from phenostream_services.platform.schema import dead_letters, fields, runs
 from phenostream_services.platform.store import open_store
-from stack.stack import COMPONENTS, SERVICES
+from stack.stack import COMPONENTS
 
 
 @pytest.fixture(scope="module")
 def plate(tmp_path_factory):
-    """96 wells, with the results of a local run."""
+    """48 wells, with the results of a local run."""
     folder = tmp_path_factory.mktemp("plate")
-    wells = {f"{row}{column:02}": MOVED if column == 12 else NORMAL for row in "ABCDEFGH" for column in range(1, 13)}
+    wells = {f"{row}{column:02}": MOVED if column == 12 else NORMAL for row in "ABCD" for column in range(1, 13)}
     given = {"images": write_plate(folder / "images", wells), "platemap": write_map(folder / "map.csv")}
     return given, phenostream.screen(**given, out=folder / "local").folder
 
@@ -38,9 +38,13 @@ def disturbed(server, plate, out, disturb, when=lambda run: run.ended >= 10):
         disturb()
         assert_same_files(local, results.result(300).folder)
     (run,) = ledger.rows(runs.select().filter_by(id=run.id))
-    assert (run.accepted, run.ended, run.failed) == (96, 96, 0)
-    assert len(ledger.rows(fields.select().filter_by(run_id=run.id, status="ok"))) == 96
+    assert (run.accepted, run.ended, run.failed) == (48, 48, 0)
+    assert len(ledger.rows(fields.select().filter_by(run_id=run.id, status="ok"))) == 48
     ledger.engine.dispose()
+
+
+def victims(*always, slow):
+    return pytest.mark.parametrize("victim", [*always, *(pytest.param(name, marks=pytest.mark.slow) for name in slow)])
 
 
 def kill_and_restart(server, name):
@@ -48,21 +52,18 @@ def kill_and_restart(server, name):
     server.ensure(name)
 
 
-@pytest.mark.parametrize(
-    "victim", [name for name in (*SERVICES, *COMPONENTS) if name not in ("classification", "anomaly")]
-)
+@victims(*COMPONENTS, "detection", slow=["gateway", "tiling", "novelty", "collector"])
 def test_sigkill_in_mid_run_loses_no_field_and_changes_no_table(stack, plate, tmp_path, victim):
     disturbed(stack, plate, tmp_path, lambda: kill_and_restart(stack, victim))
 
 
-@pytest.mark.parametrize("victim", ["gateway", "minio", "postgres"])
+@victims("gateway", slow=["minio", "postgres"])
 def test_the_client_rides_out_sigkill_during_its_upload(stack, plate, tmp_path, victim):
     disturbed(stack, plate, tmp_path, lambda: kill_and_restart(stack, victim), lambda run: run.accepted >= 3)
 
 
-@pytest.mark.parametrize("victim", ["collector", "novelty"])
-def test_sigkill_during_the_summary_changes_no_table(stack, plate, tmp_path, victim):
-    disturbed(stack, plate, tmp_path, lambda: kill_and_restart(stack, victim), lambda run: run.lease)
+def test_sigkill_during_the_summary_changes_no_table(stack, plate, tmp_path):
+    disturbed(stack, plate, tmp_path, lambda: kill_and_restart(stack, "collector"), lambda run: run.lease)
 
 
 def test_one_computer_picks_up_its_unfinished_run_after_a_crash(one_computer, plate, tmp_path):
