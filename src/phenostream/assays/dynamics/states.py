@@ -9,8 +9,9 @@ from phenostream.stats.distances import evenly
 
 ALPHA = 0.01
 """The chance that a round cell is taken for a spreading one."""
-MOST_CELLS, FEWEST_CELLS = 1800, 50
-"""From each control movie."""
+MOST_CELLS = 1800
+FEWEST_CELLS = 50
+"""These two limit how many cells are drawn from each control movie."""
 REPEATS = 200
 _CHECKED = 2000
 
@@ -37,20 +38,34 @@ def _limit(scorer: Scorer) -> float:
 
 
 def judge(scorer: Scorer | None, movie: Tracked) -> tuple[pd.Series, pd.Series]:
-    """Each cell's distance and whether it spreads. Both are missing in a cluster and on the border."""
-    scores, free = pd.Series(np.nan, movie.cells.index, np.float32), movie.free
+    """For each row of `movie.cells`, its distance from the controls' cells and whether it spreads.
+
+    Both are missing for a cell in a cluster or on the border, and for every cell if there is no scorer.
+    """
+    scores = pd.Series(np.nan, movie.cells.index, np.float32)
+    free = movie.free
     if scorer and len(free):
         scores[free.index] = scorer.score(free.to_numpy(np.float32))
-    return scores, (scores > (_limit(scorer) if scorer else 0)).astype("boolean").mask(scores.isna())
+    limit = _limit(scorer) if scorer else 0
+    spreading = (scores > limit).astype("boolean").mask(scores.isna())
+    return scores, spreading
 
 
 def stability(controls: list[Tracked], movies: list[Tracked]) -> list[float]:
     """For each movie, of the cells that any of many calibrations calls spreading, the share that all of them do."""
-    rng, pools = np.random.default_rng(1), [movie.free.to_numpy(np.float32) for movie in controls]
-    checked = [evenly(movie.free.to_numpy(np.float32), _CHECKED) for movie in movies]
-    cells, times = np.concatenate(checked), np.zeros(sum(map(len, checked)), int)
+    rng = np.random.default_rng(1)
+    control_cells = [movie.free.to_numpy(np.float32) for movie in controls]
+    cells_by_movie = [evenly(movie.free.to_numpy(np.float32), _CHECKED) for movie in movies]
+    cells = np.concatenate(cells_by_movie)
+    times_spreading = np.zeros(len(cells), int)
     for _ in range(REPEATS):
-        model = simca.fit_cleaned(_drawn(pools, rng))
-        times += simca.full_distance(model, cells) > simca.acceptance_limit(model, ALPHA)
-    parts = np.split(times, np.cumsum(list(map(len, checked)))[:-1])
-    return [float((each == REPEATS).sum() / (each > 0).sum()) if each.any() else np.nan for each in parts]
+        model = simca.fit_cleaned(_drawn(control_cells, rng))
+        times_spreading += simca.full_distance(model, cells) > simca.acceptance_limit(model, ALPHA)
+
+    movie_ends = np.cumsum([len(each) for each in cells_by_movie])
+    shares = []
+    for times in np.split(times_spreading, movie_ends[:-1]):
+        always = (times == REPEATS).sum()
+        ever = (times > 0).sum()
+        shares.append(float(always / ever) if ever else np.nan)
+    return shares
