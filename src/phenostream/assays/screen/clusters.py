@@ -18,8 +18,12 @@ _DESCRIBED_BY = 10_000
 
 @dataclass(frozen=True)
 class Clusters:
+    """The phenotypes among a screen's outliers, numbered from 1."""
+
     table: pd.DataFrame
+    """A row for each cluster, with the columns of `CLUSTERS`."""
     cells: pd.DataFrame
+    """A row for each outlier: its `field` and `object`, its `cluster`, and its `likeness` to that cluster."""
     typical: dict[int, list[tuple[Record, int]]]
     """For each cluster, some cells as (field, row)."""
 
@@ -45,35 +49,41 @@ class Outliers:
             self._scratch.write(shifts.astype(np.float16).tobytes())
 
     def cluster(self, shown: int) -> Clusters:
-        """`shown` is how many typical cells to name for each cluster."""
+        """Group the outliers that were added. `shown` is how many typical cells to name for each cluster."""
         if not self._records:
             cells = pd.DataFrame({"field": pd.Series(dtype=str), "object": 0, "cluster": 0, "likeness": 0.0})
             return Clusters(pd.DataFrame(columns=list(CLUSTERS.columns)), cells, {})
         self._scratch.flush()
         rows = np.concatenate(self._rows)
-        fields = np.repeat(np.arange(len(self._rows)), [len(each) for each in self._rows])
+        field_of_cell = np.repeat(np.arange(len(self._rows)), [len(each) for each in self._rows])
         shifts = np.memmap(self._scratch, np.float16, "r", shape=(len(rows), len(self._names)))
         numbers, likeness = find_clusters(shifts)
+
         wells = pd.Series([f"{record.source.plate} {record.source.well}" for record in self._records])
-        described, typical = [], {}
+        described = []
+        typical = {}
         for number in range(1, numbers.max() + 1):
             members = np.flatnonzero(numbers == number)
-            in_field = pd.Series(np.bincount(fields[members], minlength=len(wells)))
-            top_wells = in_field[in_field > 0].groupby(wells, sort=False).sum().nlargest(4)
-            medians = np.median(shifts[evenly(members, _DESCRIBED_BY)].astype(np.float32), axis=0)
+            cells_by_field = pd.Series(np.bincount(field_of_cell[members], minlength=len(wells)))
+            cells_by_well = cells_by_field[cells_by_field > 0].groupby(wells, sort=False).sum()
+            sampled_shifts = shifts[evenly(members, _DESCRIBED_BY)].astype(np.float32)
+            medians = np.median(sampled_shifts, axis=0)
             described.append(
                 {
                     "cluster": number,
                     "cells": len(members),
-                    "in_controls": in_field[self._in_control].sum(),
-                    "top_wells": "; ".join(f"{well} ({count})" for well, count in top_wells.items()),
+                    "in_controls": cells_by_field[self._in_control].sum(),
+                    "top_wells": "; ".join(f"{well} ({count})" for well, count in cells_by_well.nlargest(4).items()),
                     "features": distinguishing(dict(zip(self._names, medians.tolist(), strict=True))),
                 }
             )
-            most_alike = members[np.argsort(-likeness[members], kind="stable")[:shown]]
-            typical[number] = [(self._records[fields[cell]], int(rows[cell])) for cell in most_alike]
-        names = pd.Series([record.source.field for record in self._records]).take(fields).reset_index(drop=True)
-        cells = pd.DataFrame({"field": names, "object": rows + 1, "cluster": numbers, "likeness": likeness})
+            by_likeness = np.argsort(-likeness[members], kind="stable")
+            most_alike = members[by_likeness[:shown]]
+            typical[number] = [(self._records[field_of_cell[cell]], int(rows[cell])) for cell in most_alike]
+
+        field_names = pd.Series([record.source.field for record in self._records])
+        fields = field_names.take(field_of_cell).reset_index(drop=True)
+        cells = pd.DataFrame({"field": fields, "object": rows + 1, "cluster": numbers, "likeness": likeness})
         return Clusters(pd.DataFrame(described, columns=list(CLUSTERS.columns)), cells, typical)
 
 
@@ -81,6 +91,8 @@ def distinguishing(deviations: dict[str, float], count: int = 4) -> str:
     """The most shifted features with their shifts, one from each family, since those of a family move together."""
     families: dict[tuple[str, ...], str] = {}
     for name, shift in sorted(deviations.items(), key=lambda each: -abs(each[1])):
-        compartment, kind, _, *rest = name.split("_")
-        families.setdefault((compartment, kind, *(rest[:1] if kind != "AreaShape" else ())), f"{name} {shift:+.1f}")
+        compartment, kind, _, *qualifiers = name.split("_")
+        first_channel = [] if kind == "AreaShape" else qualifiers[:1]
+        family = (compartment, kind, *first_channel)
+        families.setdefault(family, f"{name} {shift:+.1f}")
     return "; ".join(list(families.values())[:count])

@@ -27,6 +27,7 @@ LEAST_FALL_OF_DNA = 4.0
 
 
 def least_shift(measure: str) -> float:
+    """The measure's `LEAST_FOLD`, as a log2 fold change."""
     return next(float(np.log2(fold)) for kind, fold in LEAST_FOLD.items() if measure.startswith(kind))
 
 
@@ -56,7 +57,8 @@ def describe_population(field: Field, cells: Objects, usable: np.ndarray) -> dic
     def feature(name: str) -> np.ndarray:
         return np.fmax(cells[name][usable], 0)
 
-    length, width = (feature(f"Nuclei_AreaShape_{axis}AxisLength") + 1e-3 for axis in ("Major", "Minor"))
+    length = feature("Nuclei_AreaShape_MajorAxisLength") + 1e-3
+    width = feature("Nuclei_AreaShape_MinorAxisLength") + 1e-3
     values = {AREA: feature("Nuclei_AreaShape_Area"), ELONGATION: length / width}
     for index, channel in enumerate(field.channel_names):
         # The noise keeps the logarithm of a dark channel steady.
@@ -68,10 +70,16 @@ def describe_population(field: Field, cells: Objects, usable: np.ndarray) -> dic
             values[BRIGHTNESS + channel] = (nucleus + ring) / 2
             values[RATIO + channel] = nucleus / ring
     logs = {measure: np.log2(each, dtype=float) for measure, each in values.items()}
-    # These factors are the large-sample variances of the quantiles, for a normal distribution.
-    described = {name: [float(np.median(each)), 1.57 * robust_deviation(each) ** 2] for name, each in logs.items()}
+
+    # The factors 1.57 and 2.6 are the large-sample variances of the quantiles, for a normal distribution.
+    described = {}
+    for measure, of_cells in logs.items():
+        variance = 1.57 * robust_deviation(of_cells) ** 2
+        described[measure] = [float(np.median(of_cells)), variance]
     dim, bright = np.quantile(logs[DNA], [0.25, 0.9]).tolist()
-    return described | {DNA_SPREAD: [bright - dim, 2.6 * described[DNA][1]]}
+    _, dna_variance = described[DNA]
+    described[DNA_SPREAD] = [bright - dim, 2.6 * dna_variance]
+    return described
 
 
 def stain_gain(level: float, usual: float) -> float:
@@ -84,5 +92,6 @@ def rescaled(features: np.ndarray, names: Sequence[str], gains: Mapping[str, flo
     factors = np.ones(len(names), np.float32)
     for index, name in enumerate(names):
         if "_Intensity_" in name and "_MassDisplacement_" not in name:
-            factors[index] = gains.get(name.rpartition("_")[2], 1.0)
+            channel = name.rpartition("_")[2]
+            factors[index] = gains.get(channel, 1.0)
     return features * factors

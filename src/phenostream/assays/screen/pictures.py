@@ -32,42 +32,58 @@ class Display:
     ) -> "Display":
         """From the `tops` of some typical fields' thumbnails, and a nucleus's diameter in pixels."""
         shown = [channels[index] for index in shown_channels(len(channels), channels.index(nuclei))]
-        legend = dict(zip(shown, _COLOURS if len(shown) > 1 else ["#ffffff"], strict=False))
-        return cls(channels, legend, np.median(tops, axis=0) / 2, 1.5 * (diameter or 20))
+        colours = _COLOURS if len(shown) > 1 else ("#ffffff",)
+        legend = dict(zip(shown, colours, strict=False))
+        return cls(channels, legend, whites=np.median(tops, axis=0) / 2, reach=1.5 * (diameter or 20))
 
 
 def colour(preview: np.ndarray, tops: np.ndarray, channels: tuple[str, ...], display: Display) -> np.ndarray:
-    """(y, x, blue-green-red)."""
+    """A (y, x, blue-green-red) picture from a field's thumbnail and its `tops`, as `make_thumbnails` gives them.
+
+    A field whose `channels` are not the plate's gets a brightness scale of its own.
+    """
     planes = np.split(cv2.imdecode(preview, cv2.IMREAD_GRAYSCALE), len(tops))
     picture = np.zeros((*planes[0].shape, 3), np.uint8)
     whites = display.whites if channels == display.channels else tops / 2
     for plane, top, white, code in zip(planes, tops, whites, display.legend.values(), strict=False):
-        level = np.minimum((np.arange(256) / 255) ** 2 * top / white, 1) ** 0.7
-        table = np.outer(level, list(bytes.fromhex(code[1:]))[::-1]).astype(np.uint8)
+        counts = (np.arange(256) / 255) ** 2 * top  # What each of the thumbnail's grey levels stands for.
+        brightness = np.minimum(counts / white, 1) ** 0.7
+        red, green, blue = bytes.fromhex(code.removeprefix("#"))
+        table = np.outer(brightness, [blue, green, red]).astype(np.uint8)
         picture = cv2.add(picture, cv2.applyColorMap(plane, table[:, None]))
     return picture
 
 
 def outlined(picture: np.ndarray, labels: np.ndarray, kinds: np.ndarray, side: int) -> bytes:
-    """A JPEG of the field at most `side` pixels long, with each nucleus outlined in the colour of its kind."""
-    scale = min(1.0 if side < 768 else 2.0, side / max(picture.shape))
-    size = tuple(max(1, round(length * scale)) for length in picture.shape[1::-1])
-    picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-    rows, columns = ((np.arange(new) + 0.5) * old // new for new, old in zip(size[::-1], labels.shape, strict=True))
-    labels = labels.take(rows.astype(int), 0).take(columns.astype(int), 1).astype(np.float32)
-    around = cv2.dilate(labels, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-    at = np.flatnonzero(around != labels)
-    picture.reshape(-1, 3)[at] = _OUTLINES[kinds[around.take(at).astype(int) - 1]]
+    """A JPEG of the field at most `side` pixels long, with each nucleus outlined in the colour of its kind.
+
+    `labels` is the field's (y, x) label image. `kinds` is 0 for each cell that is not scored, 1 for a normal one and
+    2 for an outlier.
+    """
+    largest_scale = 1.0 if side < 768 else 2.0
+    scale = min(largest_scale, side / max(picture.shape))
+    height = max(1, round(picture.shape[0] * scale))
+    width = max(1, round(picture.shape[1] * scale))
+    picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+
+    nearest_rows = ((np.arange(height) + 0.5) * labels.shape[0] // height).astype(int)
+    nearest_columns = ((np.arange(width) + 0.5) * labels.shape[1] // width).astype(int)
+    labels = labels.take(nearest_rows, 0).take(nearest_columns, 1).astype(np.float32)
+    dilated = cv2.dilate(labels, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    outline_pixels = np.flatnonzero(dilated != labels)
+    outlined_cells = dilated.take(outline_pixels).astype(int) - 1
+    picture.reshape(-1, 3)[outline_pixels] = _OUTLINES[kinds[outlined_cells]]
     return _jpeg(picture, 72)
 
 
 def crop(picture: np.ndarray, box: np.ndarray, field_width: int, display: Display) -> np.ndarray:
-    """`CROP` pixels square, around a box in the field's own pixels."""
+    """The part of a `picture` around a box (x0, y0, x1, y1) in the field's own pixels, `CROP` pixels square."""
     scale = picture.shape[1] / field_width
     zoom = CROP / (2 * display.reach * scale)
-    x, y = (box[:2] + box[2:]) / 2 * scale - 0.5
-    move = np.array([[zoom, 0, CROP / 2 - zoom * x], [0, zoom, CROP / 2 - zoom * y]])
-    return cv2.warpAffine(picture, move, (CROP, CROP))
+    centre = (box[:2] + box[2:]) / 2
+    x, y = centre * scale - 0.5
+    affine = np.array([[zoom, 0, CROP / 2 - zoom * x], [0, zoom, CROP / 2 - zoom * y]])
+    return cv2.warpAffine(picture, affine, (CROP, CROP))
 
 
 def strip(crops: list[np.ndarray]) -> bytes:

@@ -14,6 +14,8 @@ from phenostream.files.sheets.plates import lay_out
 
 @dataclass(frozen=True)
 class Plate:
+    """One plate of a screen. `wells` has the plate map's entry for each well, by name."""
+
     name: str
     wells: dict[str, Well]
     records: dict[str, list[Record]]
@@ -39,6 +41,7 @@ class Plate:
         return [record for record in self.records.get(well, ()) if record.is_scorable]
 
     def cells(self, well: str) -> int:
+        """The number of whole cells in the well's scorable fields."""
         return sum(record.outcome.whole_cells for record in self.scorable(well))
 
     def fields_seen(self, well: str) -> float:
@@ -47,6 +50,7 @@ class Plate:
 
     @property
     def usable_controls(self) -> list[str]:
+        """The negative control wells that have enough cells."""
         negatives = (name for name, well in self.wells.items() if well.control == "negative")
         return [well for well in negatives if self.cells(well) >= FEWEST_CELLS_IN_A_WELL]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -29,14 +30,18 @@ class Layout:
 
     @classmethod
     def of(cls, wells: dict[str, Well]) -> "Layout":
+        """From the plate map's entries, by well name."""
         controls = np.array([well.control == "negative" for well in wells.values()], bool)
         groups = _groups(list(wells.values()))
-        library = [well for well, in_library in zip(wells, (groups == 0) & ~controls, strict=True) if in_library]
+        in_library = (groups == 0) & ~controls
+        library = list(compress(wells, in_library))
         # A plate that is scored against a saved reference may have only its library to stand for the untreated.
         untreated = controls if controls.any() else groups == 0
-        return cls(groups, untreated, _terms(places_of(list(wells))) if wells else [], library)
+        terms = _terms(places_of(list(wells))) if wells else []
+        return cls(groups, untreated, terms, library)
 
     def trend(self, values: np.ndarray, largest: float) -> Trend:
+        """The effect of position on `values`, a number or NaN for each well. See `fit_trend` for `largest`."""
         return fit_trend(values, self.groups, self.untreated, self.terms, largest)
 
 
@@ -51,15 +56,21 @@ def plate_format(places: np.ndarray) -> tuple[int, int]:
 
 
 def on_edge(places: np.ndarray) -> np.ndarray:
-    return ((places == 0) | (places == np.subtract(plate_format(places), 1))).any(1)
+    """For each of the (well, row and column) `places`, whether it is in an outer row or column of the whole plate."""
+    last = np.subtract(plate_format(places), 1)
+    return ((places == 0) | (places == last)).any(1)
+
+
+def _condition(well: Well) -> tuple:
+    """What replicates share. A well of which the map says nothing has no replicates."""
+    if well.treatment or well.control:
+        return well.control, well.treatment, well.dose, well.unit
+    return (well.well,)
 
 
 def _groups(wells: list[Well]) -> np.ndarray:
     """Replicates are a group. A library joins the negative controls in group 0; a dose series never does."""
-    conditions = [
-        (well.control, well.treatment, well.dose, well.unit) if well.treatment or well.control else (well.well,)
-        for well in wells
-    ]
+    conditions = [_condition(well) for well in wells]
     replicates = Counter(conditions)
     doses = defaultdict(set)
     for well in wells:
@@ -73,18 +84,19 @@ def _groups(wells: list[Well]) -> np.ndarray:
     if len(library) < FEWEST_UNRELATED:
         library = set()
     numbers = {condition: number for number, condition in enumerate(replicates, 1)}
-    return np.array(
-        [
-            0 if well.control == "negative" or condition in library else numbers[condition]
-            for well, condition in zip(wells, conditions, strict=True)
-        ],
-        int,
-    )
+    groups = [
+        0 if well.control == "negative" or condition in library else numbers[condition]
+        for well, condition in zip(wells, conditions, strict=True)
+    ]
+    return np.array(groups, int)
 
 
 def _terms(places: np.ndarray) -> list[Term]:
+    """The patterns that a trend may be made of. `down` and `across` run from −0.5 to 0.5 over the wells in use."""
     first, last = places.min(0), places.max(0)
-    down, across = ((places - (first + last) / 2) / np.maximum(last - first, 1)).T
+    centre = (first + last) / 2
+    extent = np.maximum(last - first, 1)
+    down, across = ((places - centre) / extent).T
     rows, columns = places.T
     return [
         Term("left to right", across),

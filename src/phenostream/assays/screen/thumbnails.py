@@ -13,6 +13,8 @@ from phenostream.stages.tiling import illumination
 
 MOST_CHANNELS = 6
 _LONGEST_SIDE = 2048
+_SMALL_SIDE = 768
+"""A field is not shrunk below this, however large its nuclei."""
 _NUCLEUS_PIXELS = 28
 
 
@@ -22,19 +24,25 @@ def shown_channels(count: int, nuclei: int) -> list[int]:
 
 
 def make_thumbnails(field: Field) -> tuple[np.ndarray, np.ndarray]:
-    """The JPEG's bytes, and the tops. The nuclei come first."""
+    """The JPEG's bytes as an array, and the top of each of its channels in counts. The nuclei come first."""
     survey = field.surveyed
     height, width = field.shape
     side = max(height, width)
-    scale = min(1, _LONGEST_SIDE / side, max(_NUCLEUS_PIXELS / (survey.diameter or np.inf), 768 / side))
+    scale_for_nuclei = _NUCLEUS_PIXELS / (survey.diameter or np.inf)
+    wanted_scale = max(scale_for_nuclei, _SMALL_SIDE / side)
+    scale = min(1, _LONGEST_SIDE / side, wanted_scale)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     step = max(1, int(0.5 / scale))
-    planes, tops = [], []
+
+    planes = []
+    tops = []
     for channel in shown_channels(len(field.channels), survey.nuclei):
         plane = cv2.resize(field.pixels[channel, ::step, ::step].astype(np.float32), size, interpolation=cv2.INTER_AREA)
         plane -= illumination.evaluate(survey.background[channel], plane.shape)
         bright = float(np.quantile(plane[::3, ::3], 0.998))
-        tops.append(2 * max(bright, 10 * survey.noise[channel]))
-        planes.append(cv2.convertScaleAbs(np.sqrt(np.maximum(plane, 0, out=plane)), alpha=255 / tops[-1] ** 0.5))
+        top = 2 * max(bright, 10 * survey.noise[channel])
+        np.maximum(plane, 0, out=plane)
+        planes.append(cv2.convertScaleAbs(np.sqrt(plane), alpha=255 / top**0.5))
+        tops.append(top)
     encoded = cv2.imencode(".jpg", np.concatenate(planes), [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
     return as_array(encoded.tobytes()), np.array(tops, np.float32)

@@ -13,7 +13,8 @@ from phenostream.stats.dose_response import fit_curve
 
 def _judged(wells: pd.DataFrame) -> pd.DataFrame:
     """The wells that were tested or are toxic, other than negative controls."""
-    judged = wells[(wells["q_value"].notna() | wells["toxic"].fillna(False)) & (wells["control"] != "negative")]
+    has_verdict = wells["q_value"].notna() | wells["toxic"].fillna(False)
+    judged = wells[has_verdict & (wells["control"] != "negative")]
     return judged.astype({"hit": bool, "toxic": bool})
 
 
@@ -38,10 +39,13 @@ def pool_treatments(wells: pd.DataFrame) -> pd.DataFrame:
         )
         .reset_index()
     )
-    hit, toxic = (2 * pooled[count] > pooled["wells"] for count in ("hit_wells", "toxic_wells"))
+    hit = 2 * pooled["hit_wells"] > pooled["wells"]
+    toxic = 2 * pooled["toxic_wells"] > pooled["wells"]
     strength = pooled["cell_loss"].where(toxic & ~hit, pooled["effect"])
     pooled = pooled.assign(hit=hit, toxic=toxic, evidence=pooled["evidence"].where(hit, ""))
-    pooled = pooled.iloc[np.lexsort((-strength, ~toxic & ~hit, ~hit))].reset_index(drop=True)
+    # The hits come first, then what is only toxic, then the rest. In each, the strongest lead.
+    order = np.lexsort((-strength, ~toxic & ~hit, ~hit))
+    pooled = pooled.iloc[order].reset_index(drop=True)
     return pooled.assign(rank=pooled.index + 1)
 
 
@@ -54,10 +58,16 @@ def dose_curves(wells: pd.DataFrame) -> pd.DataFrame:
             continue
         toxic_share = dosed.groupby("dose")["toxic"].mean()
         response = _response(dosed)
-        row = {"treatment": treatment, "unit": unit, "doses": len(toxic_share), "wells": len(dosed)}
-        row |= {"response": response, "toxic_from": toxic_share.index[toxic_share > 0.5].min()}
-        zero = negatives[negatives["Metadata_Plate"].isin(dosed["Metadata_Plate"])]
-        rows.append(row | _fit(dosed, zero[response].to_numpy(), response))
+        row = {
+            "treatment": treatment,
+            "unit": unit,
+            "doses": len(toxic_share),
+            "wells": len(dosed),
+            "response": response,
+            "toxic_from": toxic_share.index[toxic_share > 0.5].min(),
+        }
+        undosed = negatives[negatives["Metadata_Plate"].isin(dosed["Metadata_Plate"])]
+        rows.append(row | _fit(dosed, undosed[response].to_numpy(), response))
     return pd.DataFrame(rows, columns=list(CURVES.columns))
 
 
@@ -71,20 +81,26 @@ def _response(dosed: pd.DataFrame) -> str:
         return "cell_loss" if dosed["toxic"].any() else "distance"
     if 2 * hits["evidence"].str.startswith(OUTLIERS).sum() >= len(hits):
         return "distance"
+    # The measure that changed most, in multiples of the least change that counts for it.
     folds = hits.filter(regex=f"^{FOLD}(?!{DENSITY})")
     sizes = {name: np.log2(folds[name]).abs().mean() / least_shift(name.removeprefix(FOLD)) for name in folds}
     return str(pd.Series(sizes).idxmax())
 
 
-def _fit(dosed: pd.DataFrame, zero: np.ndarray, response: str) -> dict[str, float | str]:
+def _fit(dosed: pd.DataFrame, at_zero_dose: np.ndarray, response: str) -> dict[str, float | str]:
+    """The curve's parameters, or a `note` on why there is no curve."""
     if not (dosed["hit"] | dosed["toxic"]).any():
         return {"note": "no dose is a hit"}
     if response != "cell_loss":
         # A few ordinary survivors must not pass for a dose that does nothing.
         dosed = dosed[dosed[response].notna() & (dosed["hit"] | ~dosed["toxic"])]
-    curve = fit_curve(np.r_[np.zeros(len(zero)), dosed["dose"]], np.r_[zero, dosed[response]])
+    doses = np.r_[np.zeros(len(at_zero_dose)), dosed["dose"]]
+    responses = np.r_[at_zero_dose, dosed[response]]
+    curve = fit_curve(doses, responses)
     if curve is None:
         return {"note": "too few doses"}
-    if not dosed["dose"].min() <= curve.ec50 <= dosed["dose"].max():
-        return {"note": f"the EC50 lies {'above' if curve.ec50 > dosed['dose'].max() else 'below'} the doses tested"}
+    lowest, highest = dosed["dose"].min(), dosed["dose"].max()
+    if not lowest <= curve.ec50 <= highest:
+        side = "above" if curve.ec50 > highest else "below"
+        return {"note": f"the EC50 lies {side} the doses tested"}
     return asdict(curve) | {"note": ""}

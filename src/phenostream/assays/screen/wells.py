@@ -19,14 +19,18 @@ _CALLS = ["hit", "rank", "features", "reason", "toxic", "evidence", "left_out", 
 
 def counted_row(plate: Plate, well: str) -> dict[str, Any]:
     """The columns that need no scores."""
-    entry, records, cells = plate.wells[well], plate.records.get(well, []), plate.cells(well)
+    entry = plate.wells[well]
+    records = plate.records.get(well, [])
+    cells = plate.cells(well)
     fields = sum(record.counts for record in records)
     if not records:
         status = "not_acquired"
     elif cells:
         status = "ok"
+    elif all(record.counts or record.outcome.status == "empty" for record in records):
+        status = "empty"
     else:
-        status = "empty" if all(record.counts or record.outcome.status == "empty" for record in records) else "failed"
+        status = "failed"
     reasons = (record.outcome.reason for record in records if not record.counts or record.outcome.artefact)
     return {
         "Metadata_Plate": plate.name,
@@ -45,7 +49,9 @@ def counted_row(plate: Plate, well: str) -> dict[str, Any]:
 
 def scored_row(scored: ScoredPlate, well: str) -> dict[str, Any]:
     """The columns that need nothing from other plates."""
-    plate, basis, reference = scored.plate, scored.basis, scored.basis.reference
+    plate = scored.plate
+    basis = scored.basis
+    reference = basis.reference
     row: dict[str, Any] = counted_row(plate, well) | {"left_out": well in basis.left_out}
     reasons: list[str] = [row["reason"]]
     if well in basis.left_out:
@@ -61,17 +67,21 @@ def scored_row(scored: ScoredPlate, well: str) -> dict[str, Any]:
     row |= {hits.FOLD + measure: 2**shift for measure, shift in scored.shifts(well).items()}
     if plate.fields_seen(well):
         row["cell_loss"] = 1 - row["cells"] / plate.fields_seen(well) / reference.cells_per_field
-    if len(scores := scored.of_well(well)):
+    scores = scored.of_well(well)
+    if len(scores):
         outliers = int((scores > reference.cutoff).sum())
         row["outlier_fraction"] = outliers / len(scores)
         row["outlier_low"], row["outlier_high"] = wilson(outliers, len(scores))
         row["effect"] = reference.effect(scores)
-        row["distance"] = float(np.minimum(scores, np.quantile(scores, 0.95)).mean()) / 2**reference.null.mean
+        winsorised = np.minimum(scores, np.quantile(scores, 0.95))
+        row["distance"] = float(winsorised.mean()) / 2**reference.null.mean
     return row
 
 
 def baseline(scored: ScoredPlate) -> hits.Baseline | None:
-    basis, reference = scored.basis, scored.basis.reference
+    """What the plate's wells are tested against, or None if it had no reference to be scored with."""
+    basis = scored.basis
+    reference = basis.reference
     if not reference:
         return None
     bulk = basis.populations.plate_nulls()
@@ -82,7 +92,8 @@ def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], 
     """The wells of a whole screen, with their calls."""
     folds = list(dict.fromkeys(name for row in rows for name in row if name.startswith(hits.FOLD)))
     wells = pd.DataFrame(rows, columns=[*_PLACE, *_NUMBERS, *_CALLS, *folds])
-    wells = wells.astype(dict.fromkeys(["dose", "artefact", *_NUMBERS, *folds], float) | {"left_out": bool})
+    types = dict.fromkeys(["dose", "artefact", *_NUMBERS, *folds], float) | {"left_out": bool}
+    wells = wells.astype(types)
     wells = hits.call_hits(wells, baselines, fdr)
     hit = wells["hit"].fillna(False)
     failed_positives = _failed_positives(wells)
@@ -95,17 +106,19 @@ def well_table(rows: list[dict[str, Any]], baselines: dict[str, hits.Baseline], 
 def _remarks(wells: pd.DataFrame, fdr: float) -> dict[int, str]:
     """What there is to say of wells besides their being hits, by row."""
     remarks = {}
-    densities = wells.reindex(columns=[hits.FOLD + DENSITY]).iloc[:, 0]
+    density_column = hits.FOLD + DENSITY
+    densities = wells.reindex(columns=[density_column])[density_column]  # NaN if no plate has the column.
     scored = wells[wells["hit"].notna()]
     for row, well in zip(scored.index, scored.itertuples(), strict=True):
+        density = densities[row]
         if well.toxic:
             remarks[row] = f"toxic: {well.cell_loss:.0%} fewer cells than the controls"
         elif well.hit or well.control == "negative":
             continue
-        elif np.log2(densities[row]) <= -least_shift(DENSITY):
+        elif np.log2(density) <= -least_shift(DENSITY):
             remarks[row] = f"may be toxic: {well.cell_loss:.0%} fewer cells, but the counts vary too much to be sure"
-        elif max(densities[row], 1 / densities[row]) >= hits.NOTABLE_DENSITY and well.cells >= FEWEST_CELLS_IN_A_WELL:
-            remarks[row] = f"differs only in density: {densities[row]:.2g}x the controls' cells"
+        elif max(density, 1 / density) >= hits.NOTABLE_DENSITY and well.cells >= FEWEST_CELLS_IN_A_WELL:
+            remarks[row] = f"differs only in density: {density:.2g}x the controls' cells"
         elif well.q_value <= fdr:
             remarks[row] = "its treatment differs from the controls, but this well by too little to be a hit"
     return remarks
@@ -114,6 +127,7 @@ def _remarks(wells: pd.DataFrame, fdr: float) -> dict[int, str]:
 def _failed_positives(wells: pd.DataFrame) -> dict[int, str]:
     """The positive controls that did nothing, on plates where at least two thirds of them are hits. By row."""
     positives = wells[(wells["control"] == "positive") & wells["q_value"].notna()].astype({"hit": bool})
-    working = positives.groupby(["Metadata_Plate", *hits.CONDITION], dropna=False)["hit"].transform("mean") >= 2 / 3
-    failed = positives.index[working & ~positives["hit"]]
+    replicates = positives.groupby(["Metadata_Plate", *hits.CONDITION], dropna=False)
+    hit_share = replicates["hit"].transform("mean")
+    failed = positives.index[(hit_share >= 2 / 3) & ~positives["hit"]]
     return dict.fromkeys(failed, "left out of Z', being unlike the other positive controls")
