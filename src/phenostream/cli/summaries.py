@@ -7,6 +7,7 @@ from phenostream.cli.display import say
 
 
 def _share(figure: dict[str, Any]) -> str:
+    """A proportion and its confidence interval: `92.5% (88% to 96%)`."""
     return "{value:.1%} ({low:.0%} to {high:.0%})".format(**figure) if figure["of"] else "none"
 
 
@@ -20,45 +21,65 @@ def _calls(facts: dict[str, Any]) -> None:
 
 def _classes(facts: dict[str, Any]) -> None:
     for name, row in facts.get("classes", {}).items():
-        say(
-            f"  {name}: {row['outlier_fraction']:.0%} outliers"
-            + ("" if row["normal"] else f", AUROC {row['auroc']:.3f}")
-        )
+        auroc = "" if row["normal"] else f", AUROC {row['auroc']:.3f}"
+        say(f"  {name}: {row['outlier_fraction']:.0%} outliers{auroc}")
     if facts.get("auroc"):
         say(f"AUROC {facts['auroc']:.3f}")
 
 
 def training(manifest: dict[str, Any], out: Path) -> None:
-    checked, trained = manifest["validation"], manifest["training"]
+    """Print what the model in `out` learnt from, and how it did on the data that was held out."""
     if manifest["task"] == "detector":
-        masks = "" if checked["mask_ap50"] is None else f", mask AP50 {checked['mask_ap50']:.3f}"
-        say("Trained on {objects:,} objects in {images:,} images, for {steps:,} steps".format(**trained))
-        say(f"On {checked['images']:,} validation images: box AP50 {checked['box_ap50']:.3f}{masks}")
-        return say(f"Model ({'int8' if checked['int8'] else 'float'}): {out}")
+        _detector_training(manifest)
+        precision = "int8" if manifest["validation"]["int8"] else "float"
+        say(f"Model ({precision}): {out}")
+        return
     if manifest["task"] == "classifier":
-        say("Trained on {patches:,} patches of {specimens:,} specimens".format(**trained))
-        _calls(checked)
-        bounds = {"all calls": checked["errors"], **checked["errors_by_call"]}
-        if above := {
-            n: e["error_rate_at_most"] for n, e in bounds.items() if e["error_rate_at_most"] > checked["error_rate"]
-        }:
-            listed = ", ".join(f"{bound:.1%} for {name}" for name, bound in above.items())
-            say(
-                f"Too few specimens to show an error rate of {checked['error_rate']:.1%}. The 95% bound is {listed}",
-                problem=True,
-            )
+        _classifier_training(manifest)
     else:
-        say(f"Learnt from {trained['cells']:,} cells; the cutoff is from {checked['held_out_cells']:,} held out")
-        if (checked["held_out_cells"] + 1) * manifest["control_outliers"] < 1:
-            say(f"Those are too few to keep false outliers to {manifest['control_outliers']:.0%}", problem=True)
-        _classes(checked)
-    return say(f"Model: {out}")
+        _novelty_training(manifest)
+    say(f"Model: {out}")
+
+
+def _detector_training(manifest: dict[str, Any]) -> None:
+    validation = manifest["validation"]
+    masks = "" if validation["mask_ap50"] is None else f", mask AP50 {validation['mask_ap50']:.3f}"
+    say("Trained on {objects:,} objects in {images:,} images, for {steps:,} steps".format(**manifest["training"]))
+    say(f"On {validation['images']:,} validation images: box AP50 {validation['box_ap50']:.3f}{masks}")
+
+
+def _classifier_training(manifest: dict[str, Any]) -> None:
+    validation = manifest["validation"]
+    say("Trained on {patches:,} patches of {specimens:,} specimens".format(**manifest["training"]))
+    _calls(validation)
+
+    target = validation["error_rate"]
+    errors_by_call = {"all calls": validation["errors"], **validation["errors_by_call"]}
+    bounds = {call: errors["error_rate_at_most"] for call, errors in errors_by_call.items()}
+    too_high = ", ".join(f"{bound:.1%} for {call}" for call, bound in bounds.items() if bound > target)
+    if too_high:
+        say(f"Too few specimens to show an error rate of {target:.1%}. The 95% bound is {too_high}", problem=True)
+
+
+def _novelty_training(manifest: dict[str, Any]) -> None:
+    validation = manifest["validation"]
+    held_out = validation["held_out_cells"]
+    say(f"Learnt from {manifest['training']['cells']:,} cells; the cutoff is from {held_out:,} held out")
+    if (held_out + 1) * manifest["control_outliers"] < 1:
+        say(f"Those are too few to keep false outliers to {manifest['control_outliers']:.0%}", problem=True)
+    _classes(validation)
 
 
 def evaluation(facts: dict[str, Any], out: Path | None) -> None:
+    """Print the first ten problems with the data, the model's figures, and where the report is if there is one."""
     for problem in facts["problems"][:10]:
         say(problem, problem=True)
-    {"detector": _detections, "classifier": _calls}.get(facts["task"], _classes)(facts)
+    if facts["task"] == "detector":
+        _detections(facts)
+    elif facts["task"] == "classifier":
+        _calls(facts)
+    else:
+        _classes(facts)
     if out:
         say(f"Report: {out / 'report.html'}")
 
