@@ -18,6 +18,8 @@ _NUMBERED = re.compile(r"(?:channel|ch|c|w|d)?[ _-]?(\d+)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Channel:
+    """One channel of a field, which may be asked for by its name or by its label."""
+
     name: str
     """Letters and digits only, as it appears in feature names."""
     label: str = ""
@@ -34,11 +36,15 @@ class Channel:
         return self.label if stain_of(self.label).dyes else ""
 
     def is_called(self, name: str) -> bool:
+        """Whether that is its name, or its label as `channel_name` writes it. Case does not matter."""
         return name.casefold() in (self.name.casefold(), channel_name(self.label).casefold())
 
     def shows(self, name: str) -> bool:
         """Whether its name or its label means the stain of that name."""
-        return self.is_called(name) or any(stain_of(name).is_like(stain_of(own)) for own in (self.name, self.label))
+        if self.is_called(name):
+            return True
+        wanted = stain_of(name)
+        return any(wanted.is_like(stain_of(own)) for own in (self.name, self.label))
 
     def may_show(self, name: str) -> bool:
         """False only if both are really named, and for different stains; or if their light plainly differs."""
@@ -53,7 +59,9 @@ class Channel:
     def _stains(self) -> list[Stain]:
         """What its name and its label say. A label that may be a file's title is left out."""
         label = stain_of(self.label)
-        return [stain_of(self.name), label] if label.dyes or label.is_only_light else [stain_of(self.name)]
+        if label.dyes or label.is_only_light:
+            return [stain_of(self.name), label]
+        return [stain_of(self.name)]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.label})" if self.label and self.label != self.name else self.name
@@ -67,16 +75,21 @@ def channel_name(token: str) -> str:
 
 
 def nuclei_channel(channels: Sequence[Channel], wanted: str | None) -> int:
+    """The index of the channel that `wanted` names, or by default of the one named for a DNA stain."""
     return named_channel(channels, wanted, "a DNA stain")
 
 
 def named_channel(channels: Sequence[Channel], wanted: str | None, kind: str) -> int:
-    """The index of the channel that `wanted` names, or by default of the one named for that `kind` of light."""
-    option, usual = _KINDS[kind]
+    """The index of the channel that `wanted` names, or by default of the one named for that `kind` of light.
+
+    A field's only channel is the default, whatever its name. Raises `InputError` unless exactly one channel fits.
+    """
+    option, usual_names = _KINDS[kind]
     if wanted is None:
         if len(channels) == 1:
             return 0
-        found = [i for i, c in enumerate(channels) if re.search(usual, f"{c.name} {c.label}", re.IGNORECASE)]
+        titles = [f"{channel.name} {channel.label}" for channel in channels]
+        found = [index for index, title in enumerate(titles) if re.search(usual_names, title, re.IGNORECASE)]
         problem = "several channels are" if found else "no channel is"
         problem += f" named for {kind}"
     else:
@@ -89,11 +102,19 @@ def named_channel(channels: Sequence[Channel], wanted: str | None, kind: str) ->
 
 
 def _named(channels: Sequence[Channel], name: str) -> list[int]:
-    if exact := [i for i, c in enumerate(channels) if name == c.name.casefold()]:
-        return exact
-    words = [{channel_name(word).casefold() for word in (c.label, *c.label.split())} for c in channels]
-    if by_word := [i for i, known in enumerate(words) if name in known]:
-        return by_word
-    if any(_NUMBERED.fullmatch(c.name) for c in channels):
+    """The indices of the channels of that name; failing that, with it in their labels; failing that, at that place."""
+    by_name = [index for index, channel in enumerate(channels) if name == channel.name.casefold()]
+    if by_name:
+        return by_name
+    by_label = [index for index, channel in enumerate(channels) if name in _label_words(channel)]
+    if by_label:
+        return by_label
+    # Where channels have numbers of their own, a number is never a place in the list.
+    if any(_NUMBERED.fullmatch(channel.name) for channel in channels):
         return []
-    return [i for i in range(len(channels)) if name == f"ch{i + 1}"]
+    return [index for index in range(len(channels)) if name == f"ch{index + 1}"]
+
+
+def _label_words(channel: Channel) -> set[str]:
+    """The whole label and each word of it, written as channel names in lower case."""
+    return {channel_name(word).casefold() for word in (channel.label, *channel.label.split())}

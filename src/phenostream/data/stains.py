@@ -81,9 +81,10 @@ class Stain:
         """`GFP` is like `Tubulin-GFP`, and so is `Tubulin`; `Actin-GFP` and `Tubulin-RFP` are not."""
         if self.is_only_light and other.is_only_light:
             both_measured = bool(self.wavelengths_nm and other.wavelengths_nm)
-            return (both_measured or self.colour == other.colour != "") and not self.has_other_light(other)
+            same_colour = self.colour != "" and self.colour == other.colour
+            return (both_measured or same_colour) and not self.has_other_light(other)
         shared = self.dyes & other.dyes
-        if self._fluorophores and other._fluorophores and not self._fluorophores & other._fluorophores:
+        if self._fluorophores and other._fluorophores and self._fluorophores.isdisjoint(other._fluorophores):
             return False
         if shared & {DNA, TRANSMITTED}:
             return True
@@ -91,14 +92,18 @@ class Stain:
             return False
         if self.target and other.target:
             return self.target == other.target and not _differ(self.number, other.number)
-        # `H2B-GFP` has a target too.
-        return bool(shared) and not (DNA in self.dyes | other.dyes and (self.target or other.target))
+        # `H2B-GFP` has a target too, so it is not like `Tubulin-GFP`.
+        either_stains_dna = DNA in self.dyes or DNA in other.dyes
+        if either_stains_dna and (self.target or other.target):
+            return False
+        return bool(shared)
 
     def has_other_light(self, other: "Stain") -> bool:
         """Whether a wavelength or a colour in the names shows that they are different channels."""
         if self.wavelengths_nm and other.wavelengths_nm:
             nearest = min(abs(own - theirs) for own, theirs in product(self.wavelengths_nm, other.wavelengths_nm))
-            return nearest > (_SAME_DYE_NM if self.is_named and other.is_named else _SAME_LIGHT_NM)
+            tolerance = _SAME_DYE_NM if self.is_named and other.is_named else _SAME_LIGHT_NM
+            return nearest > tolerance
         if self._is_out_of_band(other) or other._is_out_of_band(self):
             return True
         # Beside a dye, a colour may be the lamp's: `Blue - FITC`.
@@ -110,14 +115,20 @@ class Stain:
 
     def _is_out_of_band(self, other: "Stain") -> bool:
         """Whether the other's dye neither takes up nor gives off light of these wavelengths."""
-        fits = [nm in _BANDS_NM[dye] for nm, dye in product(self.wavelengths_nm, other.dyes & _BANDS_NM.keys())]
+        known_dyes = other.dyes & _BANDS_NM.keys()
+        fits = [wavelength in _BANDS_NM[dye] for wavelength, dye in product(self.wavelengths_nm, known_dyes)]
         return bool(fits) and not any(fits)
 
 
 @lru_cache(maxsize=1024)
 def stain_of(name: str) -> Stain:
-    """Case and punctuation do not matter. Letters and digits may be run together, as in `OrigDNA`."""
-    words = _WORD_BREAK.sub(" ", _ACRONYM.sub(r"\g<0> ", name[:200])).casefold()
+    """What a channel's name says, whatever its case and punctuation. Words may be run together, as in `OrigDNA`.
+
+    The dyes, the colour and the wavelengths are taken out of the name in turn, and the letters left are the target.
+    """
+    spaced = _ACRONYM.sub(r"\g<0> ", name[:200])
+    words = _WORD_BREAK.sub(" ", spaced).casefold()
+
     dye_numbers = frozenset(map(int, _NUMBERED_DYE.findall(words)))
     dyes = set(map(_numbered_dye, dye_numbers))
     words = _NUMBERED_DYE.sub(" ", words)
@@ -125,12 +136,17 @@ def stain_of(name: str) -> Stain:
         words, found = re.subn(rf"({synonyms}) ?\d*", " ", words)
         if found:
             dyes.add(dye)
+
     colour = "".join(_COLOUR.findall(words)).replace(" ", "").replace("deep", "far")
-    words = _FILLER.sub(" ", _COLOUR.sub(" ", words))
+    words = _COLOUR.sub(" ", words)
+    words = _FILLER.sub(" ", words)
+
     # Beside a dye, a wavelength tells only which laser or filter the microscope has.
     wavelengths = dye_numbers if dyes else frozenset(map(int, _WAVELENGTH.findall(words)))
     words = _WAVELENGTH.sub(" ", words)
-    target, number = re.sub(r"[\d ]", "", words), re.sub(r"\D", "", words)
+
+    target = re.sub(r"[\d ]", "", words)
+    number = re.sub(r"\D", "", words)
     return Stain(frozenset(dyes), target, number, wavelengths, colour)
 
 

@@ -7,7 +7,10 @@ _WELL = re.compile(r"([a-z]{1,2})[ _:/-]*(\d{1,3})|r(\d{1,3})[ _-]?c(\d{1,3})", 
 
 
 def row_name(row: int) -> str:
-    return chr(65 + row) if row < 26 else "A" + chr(65 + row - 26)
+    """The letters of a row that counts from 0: row 0 is `A`, and row 26 is `AA`."""
+    if row < 26:
+        return chr(ord("A") + row)
+    return "A" + chr(ord("A") + row - 26)
 
 
 def well_name(row: int, column: int) -> str:
@@ -16,20 +19,23 @@ def well_name(row: int, column: int) -> str:
 
 
 def row_index(text: str) -> int | None:
-    """From letters, or from a number that counts from 1."""
+    """The row counted from 0, given its letters or a number that counts from 1. None for what is not a row."""
     text = text.strip().upper()
     if re.fullmatch(r"\d{1,3}", text):
         row = int(text) - 1
     elif re.fullmatch("A?[A-Z]", text):
-        row = ord(text[-1]) - 65 + 26 * (len(text) - 1)
+        row = ord(text[-1]) - ord("A") + 26 * (len(text) - 1)
     else:
         return None
     return row if 0 <= row < ROWS else None
 
 
 def well_at(row: str, column: str) -> str | None:
+    """The well's name, such as `B03` for row `b` or `2` and column `3`. None if no plate has such a well."""
     index = row_index(row)
-    if index is None or not re.fullmatch(r"\d{1,3}", column.strip()) or not 1 <= int(column) <= COLUMNS:
+    if index is None or not re.fullmatch(r"\d{1,3}", column.strip()):
+        return None
+    if not 1 <= int(column) <= COLUMNS:
         return None
     return well_name(index, int(column) - 1)
 
@@ -37,7 +43,11 @@ def well_at(row: str, column: str) -> str | None:
 def parse_well(text: str) -> str | None:
     """`a1`, `A - 01` and `r01c01` are all `A01`. None for what is not a well."""
     match = _WELL.fullmatch(text.strip())
-    return well_at(match[1] or match[3], match[2] or match[4]) if match else None
+    if not match:
+        return None
+    row = match[1] or match[3]
+    column = match[2] or match[4]
+    return well_at(row, column)
 
 
 def position(well: str) -> tuple[int, int]:

@@ -44,20 +44,26 @@ def spelling(text: str) -> str:
 
 def heading(cell: str) -> str:
     """A column's title without case, punctuation, a unit in brackets or CellProfiler's prefixes."""
-    return re.sub("^(image)?metadata", "", re.sub(r"[\W_]", "", re.sub(r"[(\[].*", "", cell.lower())))
+    without_unit = re.sub(r"[(\[].*", "", cell.lower())
+    word = re.sub(r"[\W_]", "", without_unit)
+    return re.sub("^(image)?metadata", "", word)
 
 
 def _delimited(text: str) -> Rows:
+    """The rows of a CSV file, whose delimiter is taken to be the one that gives the most columns."""
+
     def parse(delimiter: str) -> Iterator[list[str]]:
         return csv.reader(io.StringIO(f"{text}\nend"), delimiter=delimiter, skipinitialspace=True)
 
     def width(delimiter: str) -> int:
         # Rows that still hold a semicolon or a tab were cut at decimal commas, and do not count.
         rows = islice(parse(delimiter), 50)
-        return max((len(row) for row in rows if not any(re.search("[;\t]", cell) for cell in row)), default=0)
+        widths = [len(row) for row in rows if not re.search("[;\t]", "".join(row))]
+        return max(widths, default=0)
 
+    delimiter = max(",;\t|", key=width)
     # Left open, a quotation mark would swallow every row after it, and the added last one too.
-    *rows, last = parse(max(",;\t|", key=width))
+    *rows, last = parse(delimiter)
     if last != ["end"]:
         raise InputError(f"line {len(rows) + 1}: a quotation mark is never closed")
     stripped = ([cell.strip() for cell in row] for row in rows)
@@ -65,7 +71,7 @@ def _delimited(text: str) -> Rows:
 
 
 def first_rows(rows: Rows) -> Rows:
-    """Those among which a header is looked for."""
+    """The rows among which a header is looked for."""
     return dict(islice(rows.items(), 100))
 
 
@@ -82,18 +88,31 @@ def read_records(path: Path, titles: dict[str, str], *enough: tuple[str, ...]) -
     try:
         for _, rows in read_sheets(path):
             for top, header in first_rows(rows).items():
-                headings = list(map(heading, header))
-                found = {role: [word for word in words.split() if word in headings] for role, words in titles.items()}
-                if any(all(map(found.get, roles)) for roles in enough) and sum(map(bool, header)) > 1:
-                    return _records(path, rows, top, {role: words[0] for role, words in found.items() if words})
-        raise InputError(f"found no header with {' or '.join(map(' and '.join, enough))}")
+                columns = _headings_by_role(header, titles)
+                has_enough = any(columns.keys() >= set(roles) for roles in enough)
+                filled_cells = sum(map(bool, header))
+                if has_enough and filled_cells > 1:
+                    return _records(path, rows, top, columns)
+        wanted = " or ".join(" and ".join(roles) for roles in enough)
+        raise InputError(f"found no header with {wanted}")
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 
 
-def _records(path: Path, rows: Rows, top: int, words: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
+def _headings_by_role(header: list[str], titles: dict[str, str]) -> dict[str, str]:
+    """The best heading of each role that the header has."""
+    headings = list(map(heading, header))
+    columns = {}
+    for role, words in titles.items():
+        present = [word for word in words.split() if word in headings]
+        if present:
+            columns[role] = present[0]
+    return columns
+
+
+def _records(path: Path, rows: Rows, top: int, columns: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
     headings = list(map(heading, rows[top]))
-    if twice := [word for word in words.values() if headings.count(word) > 1]:
+    if twice := [word for word in columns.values() if headings.count(word) > 1]:
         raise InputError(f"line {top}: there are two columns called {twice[0]!r}")
     records = []
     for number, row in rows_below(rows, top).items():
@@ -101,5 +120,6 @@ def _records(path: Path, rows: Rows, top: int, words: dict[str, str]) -> list[tu
             raise InputError(f"line {number}: it has more cells than the header; put quotes around text with a comma")
         if not row[0].startswith("#"):
             cells = dict(zip(headings, row, strict=False))
-            records.append((f"{path.name}, line {number}", {role: cells.get(word, "") for role, word in words.items()}))
+            by_role = {role: cells.get(word, "") for role, word in columns.items()}
+            records.append((f"{path.name}, line {number}", by_role))
     return records

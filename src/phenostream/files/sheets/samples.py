@@ -35,6 +35,8 @@ _NO = ("", "no", "n", "false", "0", "0.0", "-", "na", "n/a", "test", "sample", "
 
 @dataclass(frozen=True)
 class Sample:
+    """What a sample sheet says of the images or movies that are analysed together."""
+
     name: str
     condition: str = ""
     replicate: str = ""
@@ -50,6 +52,8 @@ Sheet = dict[Row, Sample]
 
 @dataclass(frozen=True)
 class Assignment:
+    """The sample that each image or movie of a run belongs to."""
+
     samples: dict[str, Sample]
     """By the image's or the movie's name. Those that the sheet leaves out are absent."""
     doubt: str = ""
@@ -61,6 +65,11 @@ class Assignment:
 
 
 def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
+    """The sheet in a CSV or xlsx file, or an empty one without a `path`. `titles` gives each role's headings.
+
+    Conditions that differ only in how they were typed take the first one's spelling. Raises `InputError`, which names
+    the file and the line.
+    """
     if path is None:
         return {}
     # Without a column of files, each sample is a folder or an image of its own name.
@@ -72,44 +81,49 @@ def read_samples(path: Path | None, titles: dict[str, str] = _TITLES) -> Sheet:
     by_path: dict[str, Sample] = {}
     spellings: dict[str, str] = {}
     places = {(row.get("folder", ""), row.get("file", "")) for _, row in rows}
-    has_namesakes = max(Counter(file for _, file in places).values()) > 1
+    folders_by_file = Counter(file for _, file in places)
+    has_namesakes = max(folders_by_file.values()) > 1
     for where, row in rows:
         file = row.get("file", row.get("sample", ""))
         folder = row.get("folder", "") if "file" in row else ""
         if not file or not row.get("sample", file):
             raise InputError(f"{where}: it names no {'sample' if file else 'file'}")
-        name = row.get("sample", f"{folder}/{file}" if folder and has_namesakes else file)
-        condition = row.get("condition", "")
-        start, generations = (_number(where, role, row.get(role, "")) for role in ("start", "generations"))
-        if start is not None and not 0 < start < 1:
-            raise InputError(
-                f"{where}: the starting proportion {row['start']!r} is not between 0 and 1; write 0.5 or 50%"
-            )
-        condition = spellings.setdefault(spelling(condition), condition)
-        sample = Sample(name, condition, row.get("replicate", "").removesuffix(".0"), start, generations or 1)
-        sample = replace(sample, control=_is_control(where, row))
+        default_name = f"{folder}/{file}" if folder and has_namesakes else file
+        name = row.get("sample", default_name)
+        sample = _sample(where, row, name, spellings)
         if samples.setdefault(name, sample) != sample:
             raise InputError(f"{where}: the sample {name!r} is described differently above; give each its own name")
-        named = Row(row_key(file), row_key(folder).rstrip("/") if folder else "")
+        folder_key = row_key(folder).rstrip("/") if folder else ""
+        named = Row(row_key(file), folder_key)
         if by_path.setdefault(named.path, sample) != sample:
             raise InputError(f"{where}: {file} is in two samples")
         sheet[named] = sample
     return sheet
 
 
+def _sample(where: str, row: dict[str, str], name: str, spellings: dict[str, str]) -> Sample:
+    """The sample that one row describes. `spellings` gathers the first way in which each condition is typed."""
+    start = _number(where, "start", row.get("start", ""))
+    generations = _number(where, "generations", row.get("generations", ""))
+    if start is not None and not 0 < start < 1:
+        raise InputError(f"{where}: the starting proportion {row['start']!r} is not between 0 and 1; write 0.5 or 50%")
+    condition = row.get("condition", "")
+    condition = spellings.setdefault(spelling(condition), condition)
+    replicate = row.get("replicate", "").removesuffix(".0")
+    return Sample(name, condition, replicate, start, generations or 1, _is_control(where, row))
+
+
 def read_design(path: Path | None) -> Sheet:
     """A sheet that may name donors, and say which condition is the control."""
     sheet = read_samples(path, _DESIGN)
     controls = {sample.condition for sample in sheet.values() if sample.control} - {""}
-    donors: dict[str, str] = {}
-    return {
-        row: replace(
-            sample,
-            replicate=donors.setdefault(spelling(sample.replicate), sample.replicate),
-            control=sample.control or sample.condition in controls,
-        )
-        for row, sample in sheet.items()
-    }
+    donor_spellings: dict[str, str] = {}
+    design = {}
+    for row, sample in sheet.items():
+        donor = donor_spellings.setdefault(spelling(sample.replicate), sample.replicate)
+        is_control = sample.control or sample.condition in controls
+        design[row] = replace(sample, replicate=donor, control=is_control)
+    return design
 
 
 def _is_control(where: str, row: dict[str, str]) -> bool:
@@ -124,16 +138,22 @@ def _is_control(where: str, row: dict[str, str]) -> bool:
 
 
 def _number(where: str, role: str, text: str) -> float | None:
+    """`0.5`, `0,5`, `5e-1` and `50%` are all 0.5. None for a cell that gives no value."""
     if text.lower() in ("", "-", "na", "n/a", "nan"):
         return None
-    if not (match := re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?\s*(%?)", text)):
+    match = re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?\s*(%?)", text)
+    if not match:
         raise InputError(f"{where}: the {role} {text!r} is not a number")
-    return float(match[1].replace(",", ".") + (match[2] or "")) / (100 if match[3] else 1)
+    digits, exponent, percent_sign = match.groups(default="")
+    number = float(digits.replace(",", ".") + exponent)
+    return number / 100 if percent_sign else number
 
 
 def assign_samples(files: Mapping[str, str], sheet: Sheet) -> Assignment:
     """`files` gives, for each image or movie of a run, its (first) file relative to the images' folder."""
-    rows, doubt = match_rows(sheet, files) if sheet else ({}, "")
+    if not sheet:
+        return Assignment({})
+    rows, doubt = match_rows(sheet, files)
     return Assignment({name: sheet[row] for name, row in rows.items()}, doubt)
 
 
