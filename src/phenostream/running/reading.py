@@ -15,6 +15,7 @@ MOST_EXTRA_SECONDS = 3600
 
 
 def base_seconds() -> float:
+    """The time that even the smallest file is given. The environment variable `SETTING` overrides the default."""
     given = os.environ.get(SETTING) or BASE_SECONDS
     try:
         seconds = float(given)
@@ -26,8 +27,9 @@ def base_seconds() -> float:
 
 
 def seconds_to_read(size: int) -> int:
-    """For files of that many bytes."""
-    return math.ceil(base_seconds() + min(size // BYTES_A_SECOND, MOST_EXTRA_SECONDS))
+    """The time limit for files of `size` bytes in all: the base time, and more for each megabyte."""
+    extra_seconds = min(size // BYTES_A_SECOND, MOST_EXTRA_SECONDS)
+    return math.ceil(base_seconds() + extra_seconds)
 
 
 def reading(file: str, size: int) -> AbstractContextManager[None]:

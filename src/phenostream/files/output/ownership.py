@@ -36,6 +36,7 @@ class Recorded:
         return list(self.digests)
 
     def may_move(self, name: str) -> bool:
+        """Whether the file is still as a run wrote it, as far as that can be told."""
         if self.digests.get(name) == UNKNOWN:
             return is_plain_file(self.folder, name)
         return is_unchanged(self.folder, name, self.digests.get(name))
@@ -55,11 +56,13 @@ class Unrecorded:
     def names(self) -> list[str]:
         """The files that a run is likely to have written."""
         masks = {f"masks/{row.get('field')}.tif" for row in read_fields(self.folder)}
-        inside = [f"{top}/{name}" for top in self.tops or () for name in files_under(self.folder / top)]
-        usual = [name for name in inside if any(map(PurePosixPath(name).match, _USUAL_IN_FOLDERS))]
-        return [*(self.tops or ()), *masks, *usual]
+        tops = self.tops or frozenset()
+        inside = [f"{top}/{name}" for top in tops for name in files_under(self.folder / top)]
+        usual = [name for name in inside if _is_usual(name)]
+        return [*tops, *masks, *usual]
 
     def may_move(self, name: str) -> bool:
+        """Whether it is a plain file in a place where a run may have written it."""
         is_listed = self.tops is None or PurePosixPath(name).parts[0] in self.tops
         return is_listed and is_plain_file(self.folder, name)
 
@@ -67,15 +70,26 @@ class Unrecorded:
         return UNKNOWN
 
 
+def _is_usual(name: str) -> bool:
+    path = PurePosixPath(name)
+    return any(path.match(pattern) for pattern in _USUAL_IN_FOLDERS)
+
+
 def earlier_results(folder: Path, work: Path) -> Recorded | Unrecorded:
+    """What earlier runs left in `folder`, according to the record in its hidden folder `work`.
+
+    Raises `InputError` if the record is from a newer release.
+    """
     if (work / NAMES_ONLY).exists():
         listed = (work / NAMES_ONLY).read_text(encoding="utf-8", errors="replace").split()
-        return Unrecorded(folder, frozenset(name for name in listed if name == Path(name).name and name[0] != "."))
+        tops = frozenset(name for name in listed if name == Path(name).name and not name.startswith("."))
+        return Unrecorded(folder, tops)
     if not work.is_dir():
         return Recorded(folder, {})
     try:
         record = json.loads((work / RECORD).read_bytes())
-        version, digests = int(record["format_version"]), dict(record["files"])
+        version = int(record["format_version"])
+        digests = dict(record["files"])
     except (FileNotFoundError, ValueError, TypeError, KeyError):
         has_results = (folder / "report.html").exists() or (folder / "run.json").exists()
         return Unrecorded(folder, None) if has_results else Recorded(folder, {})

@@ -20,20 +20,24 @@ Digests = dict[str, str]
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of its contents, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def files_under(folder: Path) -> list[str]:
+    """The files at any depth, as sorted paths from `folder` with `/` between the parts."""
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def is_plain_file(folder: Path, name: str) -> bool:
     """Whether it is a file that lies in the folder itself, and is not reached through a link."""
-    return (folder / name).is_file() and (folder / name).resolve() == folder.resolve() / name
+    path = folder / name
+    return path.is_file() and path.resolve() == folder.resolve() / name
 
 
 def is_unchanged(folder: Path, name: str, digest: str | None) -> bool:
+    """Whether it is a plain file with that digest. Without a digest, it counts as changed."""
     return bool(digest) and is_plain_file(folder, name) and file_digest(folder / name) == digest
 
 
@@ -45,7 +49,7 @@ def free_name(folder: Path, name: str) -> Path:
 
 @dataclass(frozen=True)
 class Swap:
-    """The caller sees to it that only one process at a time uses `work`."""
+    """An exchange of files in `folder`. The caller sees to it that only one process at a time uses `work`."""
 
     folder: Path
     work: Path
@@ -96,12 +100,7 @@ class Swap:
             "leaving": leaving,
             "aside": aside.relative_to(self.folder).as_posix(),
         }
-        draft = self.journal.with_suffix(".partial")
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump(journal, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.journal)
+        self._write_journal(journal)
         try:
             for name in leaving:
                 _move(name, self.folder, aside)
@@ -124,16 +123,28 @@ class Swap:
         if not self.journal.exists():
             return
         journal = self._read_journal()
-        aside, leaving = self.folder / journal["aside"], journal["leaving"]
+        aside = self.folder / journal["aside"]
+        arriving = journal["arriving"]
+        leaving = journal["leaving"]
         in_place = {name for name in leaving if not os.path.lexists(aside / name)}
-        for name in reversed(self._keystone_last(journal["arriving"])):
+        for name in reversed(self._keystone_last(arriving)):
             if name not in in_place and is_unchanged(self.folder, name, journal["files"][name]):
                 (self.folder / name).unlink()
         for name in self._keystone_last(leaving):
             if is_plain_file(aside, name) and not os.path.lexists(self.folder / name):
                 _move(name, aside, self.folder)
         self.journal.unlink()
-        _remove_empty_folders(self.folder, [*journal["arriving"], *(f"{journal['aside']}/{name}" for name in leaving)])
+        set_aside = [f"{journal['aside']}/{name}" for name in leaving]
+        _remove_empty_folders(self.folder, [*arriving, *set_aside])
+
+    def _write_journal(self, journal: dict) -> None:
+        """It appears whole or not at all, and is on the disk before any file moves."""
+        draft = self.journal.with_suffix(".partial")
+        with draft.open("w", encoding="utf-8") as file:
+            json.dump(journal, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self.journal)
 
     def _read_journal(self) -> dict:
         try:

@@ -7,7 +7,7 @@ from phenostream.stages.classification.spec import ClassifierSpec
 
 
 def profile(names: tuple[str, ...], features: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """What an SVM takes: no feature depends on which way the cell points."""
+    """The names and the (cell, feature) values that an SVM takes. None depends on which way the cell points."""
     from phenostream.stages.novelty.space import average_directions  # A classifier of pictures does without it.
 
     merged, values = average_directions(names, features)
@@ -25,6 +25,7 @@ def select_features(spec: ClassifierSpec, channels: list[str], names: list[str],
 
 
 def renamed_features(names: list[str], renamed: dict[str, str]) -> list[str]:
+    """The features' names with each channel that is a key of `renamed` replaced by its value."""
     return ["_".join(_feature_key(name, renamed)) for name in names]
 
 
@@ -32,4 +33,6 @@ def _feature_key(name: str, renamed: dict[str, str]) -> tuple[str, ...]:
     """A name is `Compartment_Kind_Measure_Channel…`. A correlation is the same whichever channel comes first."""
     words = name.split("_")
     channels = [renamed.get(word, word) for word in words[3:]]
-    return *words[:3], *(sorted(channels) if "Correlation" in words[1:2] else channels)
+    if words[1:2] == ["Correlation"]:
+        channels.sort()
+    return *words[:3], *channels

@@ -17,6 +17,8 @@ _OTHER_CHANNEL = "choose another channel, or a detector that was trained on this
 
 @dataclass(frozen=True)
 class DetectorSpec(Manifest):
+    """What a trained detector finds, and the channels and scale at which it expects its images."""
+
     TASKS: ClassVar = ("detector",)
     FORMAT_VERSION: ClassVar = 1
 
@@ -53,7 +55,7 @@ class DetectorSpec(Manifest):
 
     @property
     def finds_its_scale(self) -> bool:
-        """With several classes, size may be what tells them apart."""
+        """Whether it may rescale images to fit its objects. With several classes, size may be what tells them apart."""
         return len(self.classes) == 1
 
     @property
@@ -62,9 +64,14 @@ class DetectorSpec(Manifest):
         return [name for name in self.classes if name not in (*self.parts, *self.not_cells, *self.shown_apart)]
 
     def pixels_of(self, field: Field) -> np.ndarray:
-        """The field's channels as the model takes them: see `Field.places_of`. Grey and colour serve each other."""
+        """The field as the (channel, y, x) array that the model takes: see `Field.places_of`.
+
+        Grey and colour serve each other, and a one-channel detector of nuclei takes the DNA stain. Raises `InputError`
+        if the field's channels do not fit.
+        """
         names = [channel.name for channel in field.channels]
-        if (pixels := field.taking(self.channels)) is not None:
+        pixels = field.taking(self.channels)
+        if pixels is not None:
             return pixels
         if self.is_colour and len(names) == 1:
             return np.broadcast_to(field.pixels, (3, *field.pixels.shape[1:]))
@@ -83,11 +90,14 @@ class DetectorSpec(Manifest):
         return field.pixels[index : index + 1]
 
     def check(self) -> None:
-        numbers = (self.scale, self.object_size, self.longest, self.pixel_size_um or 1)
-        if not all(1e-3 < number < 1e4 for number in numbers) or not all(map(math.isfinite, self.thresholds.values())):
+        """Raises `ValueError` if a number is out of range, or the names do not fit together."""
+        sizes = (self.scale, self.object_size, self.longest, self.pixel_size_um or 1)
+        sizes_in_range = all(1e-3 < size < 1e4 for size in sizes)
+        if not sizes_in_range or not all(map(math.isfinite, self.thresholds.values())):
             raise ValueError("a size or a threshold is out of range")
         if not 0 <= self.same_object <= 1:
             raise ValueError("same_object is no IoU")
         check_names(self.classes, self.channels)
-        if not {*self.parts, *(whole for wholes in self.parts.values() for whole in wholes)} <= set(self.classes):
+        parts_and_wholes = set(self.parts).union(*self.parts.values())
+        if not parts_and_wholes <= set(self.classes):
             raise ValueError("its parts are not among its classes")
