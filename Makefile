@@ -49,7 +49,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/dev
-	for name in speed ceiling large; do $(BENCH)/$$name.py || exit; done
+	for name in speed calls ceiling large; do $(BENCH)/$$name.py || exit; done
 
 accuracy: .venv/dev
 	for name in accuracy hits detectors specimens cells tracks; do $(BENCH)/$$name.py || exit; done

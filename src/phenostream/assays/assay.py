@@ -108,7 +108,10 @@ class Assay(ABC, Generic[OwnSettings, Sheet]):
         return cast("Sheet", None)
 
     def check(self, recipe: Recipe[OwnSettings], sheet: Sheet) -> None:
-        """Raises `InputError` if no run could succeed with these. The roles of the models have been checked."""
+        """Raises `InputError` if no run could succeed with these. The roles of the models have been checked.
+
+        On a server only `analysis_models` are loaded; the others are known by name.
+        """
         return
 
     def plan(self, found: Inventory, recipe: Recipe[OwnSettings], sheet: Sheet, is_whole: bool) -> Inventory:
