@@ -82,6 +82,7 @@ def test_the_same_picture_in_any_form_gives_the_same_labels(image, options):
         (lambda: phenostream.segment(None), "not NoneType"),
         (lambda: phenostream.segment(IMAGE, "nucleii"), "nucleii"),
         (lambda: phenostream.segment(IMAGE, threshold=5), "from 0 to 1"),
+        (lambda: phenostream.stages.segment(IMAGE, threshold=50), "from 0 to 1"),
         (lambda: phenostream.detect([], "nuclei"), "no images"),
         (lambda: phenostream.detect([IMAGE, "a.tif"], "nuclei"), "not both"),
         (lambda: phenostream.detect({"../a": IMAGE}, "nuclei"), "cannot name"),
@@ -146,11 +147,10 @@ def test_evaluate_and_inspect_take_arrays(autoencoder):
     assert phenostream.inspect(STACK)["sizes"] == {"T": 1, "C": 2, "Z": 1, "Y": 320, "X": 320}
 
 
-def test_results_without_a_folder_last_as_long_as_the_object_and_can_draw_their_report():
+def test_results_without_a_folder_last_as_long_as_the_object():
     results = phenostream.detect(IMAGE, "nuclei")
     folder = results.folder
     assert not (folder / "report.html").exists()
-    assert "nucleus" in phenostream.render(results).read_text()
     del results
     gc.collect()
     assert not folder.exists()
@@ -198,3 +198,63 @@ def test_the_manuals_python_runs():
 def test_a_docstrings_example_runs(path):
     failed, attempted = doctest.testmod(import_module(".".join(path.relative_to(ROOT / "src").with_suffix("").parts)))
     assert attempted and not failed
+
+
+def test_rows_follow_the_arrays_even_if_they_are_numbered_backwards():
+    sheet = pd.DataFrame({"image": [1, 0], "condition": ["full", "half"]})
+    results = phenostream.detect([IMAGE, IMAGE[:, : IMAGE.shape[1] // 2]], "nuclei", samples=sheet)
+    counts = results.shares.set_index("condition")["count"]
+    assert counts["full"] > counts["half"]
+
+
+def test_a_sheet_may_name_images_by_the_paths_that_were_listed(tmp_path):
+    paths = [tmp_path / "a.tif", tmp_path / "b.tif"]
+    for path in paths:
+        tifffile.imwrite(path, IMAGE)
+    sheet = pd.DataFrame({"file": paths, "condition": ["x", "y"]})
+    assert set(phenostream.detect(paths, "nuclei", samples=sheet).shares["condition"]) == {"x", "y"}
+
+
+def test_results_never_give_the_tables_of_a_later_run(tmp_path):
+    first = phenostream.detect([IMAGE], "nuclei", out=tmp_path / "same")
+    phenostream.detect([IMAGE, IMAGE], "nuclei", out=tmp_path / "same")
+    with pytest.raises(InputError, match="a later run replaced"):
+        first.tables["objects"]
+
+
+def test_a_report_and_the_tables_outlast_results_that_were_not_kept():
+    report = phenostream.render(phenostream.detect([IMAGE], "nuclei"))
+    tables = phenostream.detect([IMAGE], "nuclei").tables
+    gc.collect()
+    assert "nucleus" in report.read_text()
+    assert len(tables["fields"]) == 1
+
+
+def test_a_generator_may_fill_one_array_again_and_again():
+    def frames():
+        buffer = IMAGE.copy()
+        yield buffer
+        buffer[:] = IMAGE.min()
+        yield buffer
+
+    assert len(phenostream.detect(frames(), "nuclei").objects) == len(phenostream.segment(IMAGE, "nuclei"))
+
+
+@pytest.mark.parametrize("planes", [2, 4])
+def test_channels_that_come_last_need_axes_and_none_is_dropped(planes):
+    stack = np.dstack([IMAGE] * planes)
+    with pytest.raises(InputError, match="YXC"):
+        phenostream.as_field(stack)
+    assert len(phenostream.as_field(stack, axes="YXC").channels) == planes
+
+
+def test_masked_pixels_count_as_missing():
+    hidden = np.broadcast_to(np.arange(IMAGE.shape[1]) < IMAGE.shape[1] // 2, IMAGE.shape)
+    masked = phenostream.segment(np.ma.masked_array(IMAGE, hidden), "nuclei")
+    assert np.array_equal(masked.labels, phenostream.segment(np.where(hidden, np.nan, IMAGE), "nuclei").labels)
+
+
+def test_a_palette_picture_is_read_by_its_colours():
+    picture = Image.fromarray(np.array([[0, 1], [1, 0]], np.uint8))
+    picture.putpalette([200, 100, 50, 10, 20, 30])
+    assert phenostream.as_field(picture).pixels[:, 0, 0].tolist() == [200, 100, 50]

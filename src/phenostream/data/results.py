@@ -129,6 +129,6 @@ class Results:
             f"<details><summary><code>.{escape(name)}</code></summary>"
             f"{self.tables[name].to_html(max_rows=_ROWS_SHOWN, index=False, show_dimensions=True)}</details>"
             for name in self.tables
-            if (self.folder / f"{name}.csv").exists()  # The Parquet tables may be large.
+            if name in self.run.get("text_columns", ())  # The run's own CSV tables; those in Parquet may be large.
         )
         return f"<p>{escape(repr(self)[1:-1])}</p><table>{figures}</table>{notes}{tables}"

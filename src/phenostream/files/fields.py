@@ -67,10 +67,18 @@ def as_field(
     return field
 
 
+_PLAIN_MODES = {"P": "RGB", "PA": "RGB", "RGBA": "RGB", "CMYK": "RGB", "YCbCr": "RGB", "HSV": "RGB", "LA": "L"}
+"""For Pillow's modes whose numbers are not all intensities, the mode whose numbers are."""
+
+
 def as_array(image: object) -> np.ndarray:
     """From whatever numpy can view as an array, such as a Pillow picture, or an array of dask or xarray."""
     if not hasattr(image, "__array__") and not hasattr(image, "__array_interface__"):
         raise InputError(f"an image is an array, a `Field` or a path, not {type(image).__name__}")
+    if isinstance(image, np.ma.MaskedArray) and image.mask.any():
+        return np.where(image.mask, np.float32("nan"), image.data)
+    if hasattr(image, "convert") and (mode := _PLAIN_MODES.get(getattr(image, "mode", ""))):
+        return np.asarray(image.convert(mode))
     return np.asarray(image)
 
 

@@ -1,12 +1,12 @@
 """The images and sheets that a Python caller may give: paths, arrays, lists or dicts of them, and DataFrames."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
@@ -45,7 +45,7 @@ class Images:
             return cls._of_arrays({str(name): image for name, image in given.items()})
         if is_one_image(given) or not isinstance(given, Iterable):
             return replace(cls._of_arrays({"0": given}), is_numbered=True)
-        listed = list(given)
+        listed: list[Any] = list(given) if isinstance(given, Sized) else [_snapshot(each) for each in given]
         are_paths = [isinstance(each, str | PathLike) for each in listed]
         if listed and all(are_paths):
             return cls._of_paths([Path(os.path.abspath(each)) for each in listed])
@@ -91,6 +91,11 @@ class Images:
         return discover_arrays(self.root, pattern, axes, self.wells)
 
 
+def _snapshot(given: object) -> object:
+    """A generator may fill one array again for each image."""
+    return as_array(given).copy() if is_one_image(given) and not isinstance(given, Field) else given
+
+
 def is_one_image(given: object) -> bool:
     """An array of paths, or a column of a DataFrame, is a list."""
     is_array = hasattr(given, "__array__") or hasattr(given, "__array_interface__")
@@ -112,6 +117,8 @@ def sheet_file(sheet: object, images: Images, folder: Path, by_well: bool) -> tu
         images, has_names = _paired(table, names)
         if not (has_names or by_well):
             table = table.assign(file=list(names))
+    if isinstance(names, Path) and images.only:
+        table = _relative_to(table, names, images.only)
     path = folder / "DataFrame.csv"
     table.to_csv(path, index=False)
     return path, images
@@ -127,13 +134,23 @@ def as_table(sheet: object) -> "pd.DataFrame":
     return sheet.reset_index(allow_duplicates=True) if has_labelled_rows else sheet
 
 
+def _relative_to(table: "pd.DataFrame", root: Path, listed: Iterable[str]) -> "pd.DataFrame":
+    """Rows that name an image by the path under which it was listed now name it from `root`, as the run does."""
+    relative = {str(root / name): name for name in listed}
+    table = table.copy()
+    for column in table.columns:
+        if heading(str(column)) in (*_FILE_HEADINGS, "path"):
+            table[column] = table[column].map(lambda cell: relative.get(os.path.abspath(str(cell)), cell))
+    return table
+
+
 def _paired(table: "pd.DataFrame", arrays: Mapping[str, Image]) -> tuple[Images, bool]:
     """The arrays under the names and in the wells that their rows give, and whether the rows give names."""
     columns = {
         heading(str(name)): column.fillna("").astype(str).tolist() for name, column in table.astype(object).items()
     }
     names = next((columns[each] for each in _FILE_HEADINGS if each in columns), None)
-    if names and set(names) != set(arrays) and len(set(names)) == len(names):
+    if names and len(set(names)) == len(names):
         arrays = dict(zip(names, arrays.values(), strict=True))
     wells = {}
     if "well" in columns:

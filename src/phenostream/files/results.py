@@ -133,15 +133,25 @@ class _Tables(Mapping[str, pd.DataFrame]):
         # A user's own export, such as objects.csv, does not hide the run's table.
         self._paths |= {name: folder / f"{name}.csv" for name in run.get("text_columns", ())}
         self._read: dict[str, pd.DataFrame] = {}
+        self._record = folder / "run.json"
+        self._version = self._current_version()
+
+    def _current_version(self) -> tuple[int, int]:
+        status = self._record.stat()
+        return status.st_ino, status.st_mtime_ns
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._read:
             path = self._paths[name]
             try:
                 is_csv = path.suffix == ".csv"
-                self._read[name] = parse_table(name, path.read_bytes(), self._run) if is_csv else pd.read_parquet(path)
+                table = parse_table(name, path.read_bytes(), self._run) if is_csv else pd.read_parquet(path)
+                is_replaced = self._current_version() != self._version
             except (OSError, ValueError) as error:
                 raise InputError(f"{path}: cannot be read ({error}); run the assay again") from error
+            if is_replaced:
+                raise InputError(f"{path.parent}: a later run replaced these results; give each run its own `out`")
+            self._read[name] = table
         return self._read[name]
 
     def __contains__(self, name: object) -> bool:

@@ -13,6 +13,7 @@ from phenostream.data.schemas import PREVIEWS
 from phenostream.files.output.folder import replacing_report, restore_results
 from phenostream.files.results import read_results, write_results
 from phenostream.report.rendering import write_page
+from phenostream.running.temporary import keep_until_exit
 
 _STILL_WATCHING = "The folder is still being watched, so these results will change."
 
@@ -52,6 +53,8 @@ def render(results: Results | str | PathLike[str]) -> Path:
     stored = read_results(folder)
     if stored.run.get("assay") == "morph":
         raise InputError(f"{folder}: the report of `morph` cannot be redrawn; run `morph` again")
+    if "assay" not in stored.run:
+        raise InputError(f"{folder}: run.json names no assay, so these are not an assay's results")
     if "text_columns" not in stored.run:
         raise InputError(
             f"{folder}: results of Phenostream 0.2.0 and before hold their pictures only in report.html, so it is "
@@ -68,4 +71,5 @@ def render(results: Results | str | PathLike[str]) -> Path:
             raise InputError(
                 f"{folder}: the tables are not as the run wrote them ({error}), so the report is left untouched"
             ) from error
+    keep_until_exit(folder)
     return folder / "report.html"

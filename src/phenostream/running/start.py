@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import threading
-import weakref
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -32,6 +31,7 @@ from phenostream.running.local import LocalRun
 from phenostream.running.measuring import prepare_worker
 from phenostream.running.options import RunOptions
 from phenostream.running.reading import base_seconds
+from phenostream.running.temporary import remove_with
 from phenostream.running.threads import Threads
 from phenostream.running.workers import Workers
 
@@ -58,7 +58,8 @@ def run_assay(
             on_failure.callback(shutil.rmtree, out, ignore_errors=True)
         results = _run(assay, Images.of(images), arguments, options, out, progress, stop or threading.Event())
         if options.out is None:
-            weakref.finalize(results, on_failure.pop_all().close)
+            on_failure.pop_all()
+            remove_with(results.folder, results.tables)
         return results
 
 

@@ -6,7 +6,8 @@ from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.files.readers.series import Series, split_array
 
-_COLOUR_SAMPLES = (3, 4)
+_RGBA = 4
+_COLOUR_SAMPLES = (3, _RGBA)
 
 
 def array_series(image: np.ndarray | Field, axes: str | None) -> list[Series]:
@@ -19,6 +20,11 @@ def array_series(image: np.ndarray | Field, axes: str | None) -> list[Series]:
     order = axes_of(image, axes)
     is_colour = order.endswith("S")
     if is_colour:
+        if image.shape[-1] == _RGBA and image[..., 3].min() != image[..., 3].max():
+            raise InputError(
+                f"the array's shape is {image.shape}, and its fourth plane is not blank; "
+                "if the planes are channels, end `axes` in C, as in YXC, and if it is alpha, drop it"
+            )
         image = image[..., :3]
     return split_array(order, image.shape, image.dtype, image.__getitem__, colour=is_colour)
 
@@ -36,6 +42,7 @@ def axes_of(image: np.ndarray, axes: str | None) -> str:
         return f"YX{colour}"
     if axes and len(axes) == stack_axes + 2:
         return axes + colour
-    if not axes and len(shape) == 3:
+    has_channels_last = shape[-1] < min(_COLOUR_SAMPLES)
+    if not axes and len(shape) == 3 and not has_channels_last:
         return "CYX"
-    raise InputError(f"the array's shape is {shape}; say what each axis is with `axes`, such as TCYX or ZYX")
+    raise InputError(f"the array's shape is {shape}; say what each axis is with `axes`, such as TCYX, ZYX or YXC")

@@ -35,6 +35,8 @@ def segment(
     of the model's own. `tile` and `scale` are as for `Detector.find`. `levels` are those of the model's channels, if
     the caller has measured them already.
     """
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"the threshold is a confidence from 0 to 1, not {threshold}")
     field = as_field(field)
     detector = load_detector(load_model(model))
     spec = detector.spec
