@@ -7,7 +7,8 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe
-from phenostream.assays.score import ScoreSettings, route
+from phenostream.assays.score import route
+from phenostream.assays.score.settings import ScoreSettings
 from phenostream.data.field_result import FieldResult
 from phenostream.data.objects import Objects
 from phenostream.stages.anomaly.model import CellModel, load_cell_model
@@ -55,7 +56,7 @@ def score(config: Config, request: api.AnomalyServiceScoreRequest) -> api.Anomal
         of_image = list(_cell_messages(index, cells))
         if request.with_reconstructions and cells.is_usable.any():
             pixel_bytes += 2 * cells["crop"].nbytes
-            check_pixel_bytes(pixel_bytes)
+            check_pixel_bytes(pixel_bytes, request.most_pixel_bytes)
             _add_reconstructions(of_image, cells, model)
         messages += of_image
     cutoff = model.held_out(settings.refine).cutoff

@@ -1,5 +1,6 @@
 """The classification service."""
 
+import hashlib
 from dataclasses import asdict
 from functools import partial
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import Recipe
-from phenostream.assays.identify import Identify, IdentifySettings
+from phenostream.assays.identify import Identify
 from phenostream.assays.identify.calls import call_specimen
+from phenostream.assays.identify.settings import IdentifySettings
 from phenostream.data.field_result import FieldResult
 from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.v1 import classification_pb2 as api
@@ -44,7 +46,13 @@ def classify(service: Service, request: api.ClassifyRequest) -> api.ClassifyResp
     settings = IdentifySettings(all_patches=request.all_patches)
     _ASSAY.check_run(Recipe(_ASSAY.name, settings, {"model": model}), None)
     pool = service.clinical_pool if request.clinical else service.call_pool
-    results = [pool.call(_read, service.config, request.model, settings, picture) for picture in request.pictures]
+    # A picture that is sent twice is no more evidence than once.
+    fingerprints = [_fingerprint(picture) for picture in request.pictures]
+    distinct: dict[bytes, FieldResult] = {}
+    for fingerprint, picture in zip(fingerprints, request.pictures, strict=True):
+        if fingerprint not in distinct:
+            distinct[fingerprint] = pool.call(_read, service.config, request.model, settings, picture)
+    results = list(distinct.values())
 
     spec = ClassifierSpec.of(model)
     classes = np.concatenate([result.objects.classes for result in results])
@@ -52,9 +60,15 @@ def classify(service: Service, request: api.ClassifyRequest) -> api.ClassifyResp
     return api.ClassifyResponse(
         verdict=api.Verdict(**asdict(call_specimen(spec, results))),
         tally=[api.ClassVotes(class_name=name, votes=count) for name, count in zip(spec.classes, votes, strict=True)],
-        pictures=[_votes_message(result, request.with_previews) for result in results],
+        pictures=[_votes_message(distinct[fingerprint], request.with_previews) for fingerprint in fingerprints],
         model_digest=model.digest,
     )
+
+
+def _fingerprint(picture: Image) -> bytes:
+    """The same for the same series and frame of the same files, whatever their names and order."""
+    digests = sorted({hashlib.sha256(file.data).digest() for file in picture.files})
+    return b"".join([*digests, f"{picture.series},{picture.frame}".encode()])
 
 
 def _read(config: Config, model: str, settings: IdentifySettings, picture: Image) -> FieldResult:

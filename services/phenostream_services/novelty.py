@@ -1,5 +1,6 @@
 """The novelty service: fits and applies scorers, and gives runs' fields their provisional scores."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -8,6 +9,7 @@ import numpy as np
 
 from phenostream import stages
 from phenostream.assays import find_assay
+from phenostream.assays.screen.reference import TASK as REFERENCE_TASK
 from phenostream.data.field_result import FieldResult, OtherFormat
 from phenostream.data.objects import Objects
 from phenostream.models.bundle import Model
@@ -24,6 +26,8 @@ from phenostream_services.platform.versions import read_task
 
 MOST_FEATURES = 2000
 _SCORER_FILE = "scorer.safetensors"
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_DAMAGED = "the scorer is damaged, or is not one that Fit returned"
 
 
 def mount(service: Service) -> None:
@@ -60,14 +64,31 @@ def fit(request: api.FitRequest) -> api.FitResponse:
     controls = _as_objects(names, _feature_table(names, request.cells))
     share = {"control_outliers": request.control_outliers} if request.HasField("control_outliers") else {}
     scorer = stages.fit_reference(controls, request.method or "knn", **share)
-    return api.FitResponse(scorer=scorer.to_bytes())
+    if not scorer.space.spread.any():
+        raise Invalid("no feature varies among the controls, so every cell would get the same score")
+    return api.FitResponse(scorer=_with_checksum(scorer.to_bytes()))
+
+
+def _with_checksum(scorer: bytes) -> bytes:
+    """Callers keep their scorers themselves, and a damaged one would give wrong scores without any error."""
+    return scorer + hashlib.sha256(scorer).digest()
+
+
+def _without_checksum(given: bytes) -> bytes:
+    scorer = given[:-_CHECKSUM_BYTES]
+    if _with_checksum(scorer) != given:
+        raise Invalid(_DAMAGED)
+    return scorer
 
 
 def score(config: Config, request: api.NoveltyServiceScoreRequest) -> api.NoveltyServiceScoreResponse:
     """It runs in a worker process."""
     if bool(request.scorer) == bool(request.reference):
         raise Invalid("give either a scorer or a reference")
-    stored, cutoff = (request.scorer, None) if request.scorer else _saved_scorer(config, request.reference)
+    if request.reference:
+        stored, cutoff = _saved_scorer(config, request.reference)
+    else:
+        stored, cutoff = _without_checksum(request.scorer), None
     names = list(request.feature_names)
     table = _feature_table(names, request.cells)
     try:
@@ -78,15 +99,17 @@ def score(config: Config, request: api.NoveltyServiceScoreRequest) -> api.Novelt
         cells = _as_objects(scorer.names, table[:, [names.index(name) for name in scorer.names]])
         scores = stages.score(cells, scorer)["score"]
     except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise Invalid("the scorer is damaged, or is not one that Fit returned") from error
+        raise Invalid(_DAMAGED) from error
     return api.NoveltyServiceScoreResponse(scores=scores.tolist(), cutoff=cutoff)
 
 
 def _saved_scorer(config: Config, name: str) -> tuple[bytes, float]:
     """A model's scorer, and its cutoff."""
     model = named_model(config, name)
+    if model.task != REFERENCE_TASK:
+        raise Invalid(f"the model is a {model.task}, which holds no scorer of features; name a screen's reference")
     if _SCORER_FILE not in model.files or not isinstance(model.manifest.get("cutoff"), float):
-        raise Invalid(f"the model is a {model.task}, which holds no scorer of features")
+        raise Invalid("the reference is damaged: its scorer or its cutoff is missing")
     return model.files[_SCORER_FILE], model.manifest["cutoff"]
 
 
@@ -96,7 +119,11 @@ def _feature_table(names: list[str], cells: Sequence[api.Features]) -> np.ndarra
         raise Invalid(f"give from 1 to {MOST_FEATURES:,} feature_names, all different")
     if any(len(cell.values) != len(names) for cell in cells):
         raise Invalid(f"each cell needs {len(names)} values, one for each of the feature_names")
-    return np.array([cell.values[:] for cell in cells], np.float32).reshape(-1, len(names))
+    table = np.array([cell.values[:] for cell in cells], np.float32).reshape(-1, len(names))
+    if np.isinf(table).any():
+        row, column = np.argwhere(np.isinf(table))[0]
+        raise Invalid(f"{names[column][:100]} of cell {row + 1} is infinite, or too large for a 32-bit float")
+    return table
 
 
 def _as_objects(names: Sequence[str], table: np.ndarray) -> Objects:

@@ -70,7 +70,7 @@ def _patches(field: Field, request: api.TileRequest) -> list[api.Tile]:
     side = min(request.shrink_to or request.patch_size, *field.shape)
     patches = stages.cut_patches(field, request.patch_size, max(side, SMALLEST_PATCH))
     if request.with_pixels:
-        check_pixel_bytes(patches["pixels"].nbytes)
+        check_pixel_bytes(patches["pixels"].nbytes, request.most_pixel_bytes)
     return [
         api.Tile(
             box=box_message(box),
@@ -86,7 +86,7 @@ def _tiles(field: Field, request: api.TileRequest) -> list[api.Tile]:
     tiles = _plan(field.shape, request.tile_size, request.overlap)
     windows = [field.pixels[:, *tile.window] for tile in tiles]
     if request.with_pixels:
-        check_pixel_bytes(sum(window.nbytes for window in windows))
+        check_pixel_bytes(sum(window.nbytes for window in windows), request.most_pixel_bytes)
     return [
         api.Tile(
             box=box_message(tile.box),

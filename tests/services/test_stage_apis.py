@@ -1,6 +1,7 @@
 """The stages' typed calls, as callers outside the project make them."""
 
 import base64
+import hashlib
 import json
 import shutil
 import subprocess
@@ -23,8 +24,10 @@ from phenostream.running.client.channel import open_channel
 from phenostream.stages.novelty import fit_scorer
 from phenostream.v1.detection_pb2 import DetectRequest
 from phenostream.v1.detection_pb2_grpc import DetectionServiceStub
+from phenostream.v1.fields_pb2 import FieldSource, Part
 from phenostream.v1.images_pb2 import Image, ImageFile
 from phenostream_services.platform.access import Tokens
+from phenostream_services.platform.decoding import decode_files
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.schema import fields
 from phenostream_services.platform.topics import STAGES
@@ -44,6 +47,11 @@ def form_files(*paths):
 
 def feature_table(names, values):
     return {"feature_names": list(names), "cells": [{"values": row} for row in values.tolist()]}
+
+
+def scorer_as_fit_gives_it():
+    scorer = fit_scorer("knn", "abc", FEATURES, 0.05).to_bytes()
+    return scorer + hashlib.sha256(scorer).digest()
 
 
 def as_array(pixels):
@@ -102,7 +110,7 @@ def answers(_stack, digests, given, tmp_path_factory):
     subprocess.run([*generate, *PROTOS.rglob("*.proto")], cwd=folder, check=True)
     (folder / "phenostream" / "__init__.py").touch()
     client = shutil.copy(Path(__file__).with_name("outside_client.py"), folder)
-    scorer = base64.b64encode(fit_scorer("knn", "abc", FEATURES, 0.05).to_bytes()).decode()
+    scorer = base64.b64encode(scorer_as_fit_gives_it()).decode()
     crops = {"images": list(map(image, given.crops)), "model": "normal", "with_reconstructions": True}
     calls = {
         "detect": ("detection", "Detect", {"image": image(given.field), "model": "nuclei", "channel": "DAPI"}),
@@ -162,7 +170,7 @@ def test_tile_gives_the_survey_and_the_pixels_of_tiles_and_patches(answers, give
 
 def test_novelty_fits_as_the_library_does_and_takes_features_in_any_order(answers):
     scorer = fit_scorer("knn", "abc", FEATURES, 0.05)
-    assert base64.b64decode(answers["fit"]["scorer"]) == scorer.to_bytes()
+    assert base64.b64decode(answers["fit"]["scorer"]) == scorer_as_fit_gives_it()
     np.testing.assert_array_equal(np.float32(answers["score"]["scores"]), scorer.score(2 * FEATURES))
 
 
@@ -235,6 +243,72 @@ def test_a_call_that_cannot_succeed_is_refused_with_the_cause(stack, digests, gi
     with Rest(stack) as rest:
         refused = rest.post(path, **body)
     assert (refused.status_code, cause in refused.text) == (status, True), refused.text
+
+
+@pytest.fixture
+def alone(one_computer):
+    with Rest(one_computer) as client:
+        yield client
+
+
+def test_the_order_of_a_fields_files_does_not_change_what_is_found(alone, given, tmp_path):
+    files = form_files(*(write(tmp_path / f"P_A01_s1_w{n + 1}.png", given.pixels[n]) for n in range(2)))
+    answer = alone.post("detect", data={"channel": "1"}, files=files[::-1]).raise_for_status()
+    assert_same_objects(answer.json()["objects"], given.objects)
+
+
+def test_a_sender_that_has_read_the_names_keeps_its_own_order_of_channels(given):
+    data = given.nuclei.read_bytes()
+    parts = [Part(file=f"{channel}.png", channel=channel, size=len(data)) for channel in ("w10", "w2")]
+    for names_read, expected in ((False, ["w2", "w10"]), (True, ["w10", "w2"])):
+        field = decode_files(FieldSource(parts=parts, names_read=names_read), [data, data], None, (1, 1))
+        assert [channel.label for channel in field.channels] == expected
+
+
+def test_a_picture_that_is_sent_five_times_counts_once(alone, given, textures):
+    alone.upload_model("textures", textures)
+    copies = [("files", (f"{n}.jpg", given.specimen[0].read_bytes())) for n in range(5)]
+    once, often = (alone.post("classify", data={"model": "textures"}, files=copies[:n]).json() for n in (1, 5))
+    assert often == once | {"pictures": 5 * once["pictures"]}
+
+
+@pytest.mark.parametrize("method", ["knn", "mahalanobis", "kde", "svm", "simca"])
+def test_controls_in_which_no_feature_varies_are_refused(alone, method):
+    refused = alone.post("novelty/fit", json=feature_table("abc", np.ones((20, 3))) | {"method": method})
+    assert (refused.status_code, "no feature varies" in refused.text) == (400, True), refused.text
+
+
+def test_an_infinite_value_a_damaged_scorer_and_a_model_of_appearance_give_no_scores(alone, autoencoder):
+    def refusal(values, **source):
+        body = json.dumps(feature_table("abc", np.array([values])) | source)
+        refused = alone.post("novelty/score", content=body, headers={"Content-Type": "application/json"})
+        assert refused.status_code == 400
+        return refused.text
+
+    scorer = bytearray(scorer_as_fit_gives_it())
+    for value in (1e39, -np.inf):
+        assert "b of cell 1 is infinite" in refusal([0, value, 0], scorer=base64.b64encode(scorer).decode())
+    scorer[len(scorer) // 2] ^= 1
+    assert "damaged" in refusal([0, 0, 0], scorer=base64.b64encode(scorer).decode())
+    alone.upload_model("normal", autoencoder)
+    assert "name a screen's reference" in refusal([0, 0, 0], reference="normal")
+
+
+@pytest.mark.parametrize(("path", "name"), [("detect", "modle"), ("score", "channels")])
+def test_a_form_field_that_the_call_does_not_have_is_refused(alone, given, path, name):
+    refused = alone.post(path, data={"model": "nuclei", name: "blood"}, files=form_files(given.nuclei))
+    assert (refused.status_code, f"{name}: this call has no such field" in refused.text) == (422, True)
+
+
+def test_a_small_file_cannot_make_a_huge_rest_answer(alone, tmp_path):
+    files = form_files(write(tmp_path / "black.png", np.zeros((2100, 2100), np.uint16)))
+    refused = alone.post("tile", data={"tile_size": 200, "overlap": 200, "with_pixels": True}, files=files)
+    assert (refused.status_code, "32 MB of pixels" in refused.text) == (413, True)
+
+
+def test_a_request_with_many_mistakes_is_told_the_first_few(alone):
+    refused = alone.post("novelty/fit", json=feature_table("a", np.full((1000, 1), "x")))
+    assert (refused.status_code, refused.json()["detail"].endswith("; and 995 more")) == (422, True)
 
 
 def test_another_project_cannot_name_a_model_in_any_way(stack, digests, given):

@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Form, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Request, UploadFile
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from google.protobuf.message import Message
@@ -19,6 +20,8 @@ IMAGE_PATHS = ("/v1/tile", "/v1/detect", "/v1/classify", "/v1/score")
 FEATURE_PATHS = ("/v1/novelty/fit", "/v1/novelty/score")
 MOST_JSON_BYTES = 32 * 2**20
 """Of features. JSON is parsed in the gateway's own process, where other calls wait meanwhile."""
+MOST_PIXEL_BYTES = 32 * 2**20
+"""In one answer. The gateway holds several copies of them while it writes them as JSON."""
 
 _MODEL = "A built-in name, the `name` of the project's latest upload called so, or `name@digest`"
 ModelName = Annotated[str, Form(description=_MODEL)]
@@ -101,8 +104,20 @@ def _answer(message: Message) -> JSONResponse:
     return JSONResponse(as_json(message))
 
 
+async def _refuse_unknown_fields(request: Request) -> None:
+    """FastAPI ignores them, so that a misspelt `model` would give the default model's answer."""
+    if request.scope["path"] not in IMAGE_PATHS:
+        return
+    known = request.scope["route"].body_field.field_info.annotation.model_fields
+    unknown = [name for name in await request.form() if name not in known]
+    if unknown:
+        cause = f"this call has no such field; it takes {', '.join(known)}"
+        raise RequestValidationError([{"loc": ("body", name), "msg": cause} for name in unknown])
+
+
 def build_router(calls: DirectCalls) -> APIRouter:
-    router = APIRouter(prefix="/v1", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=PROBLEMS)
+    checks = [Depends(HTTPBearer(auto_error=False)), Depends(_refuse_unknown_fields)]
+    router = APIRouter(prefix="/v1", dependencies=checks, responses=PROBLEMS)
 
     @router.post("/tile", response_model=schema(tiling_pb2.TileResponse.DESCRIPTOR))
     def tile(
@@ -124,6 +139,7 @@ def build_router(calls: DirectCalls) -> APIRouter:
             patch_size=patch_size,
             shrink_to=shrink_to,
             with_pixels=with_pixels,
+            most_pixel_bytes=MOST_PIXEL_BYTES,
         )
         return _answer(calls.tile(project, request))
 
@@ -174,6 +190,7 @@ def build_router(calls: DirectCalls) -> APIRouter:
             nuclei=nuclei,
             refine=refine,
             with_reconstructions=with_reconstructions,
+            most_pixel_bytes=MOST_PIXEL_BYTES,
         )
         return _answer(calls.score_cells(project, request))
 

@@ -46,6 +46,7 @@ _ASSETS = {
     "/style.css": ("phenostream.report", "style.css", "text/css"),
 }
 _SMALL_BODY_BYTES = 2**20
+_MOST_CAUSES = 5
 
 
 def _body_limit(config: Config, path: str, is_form: bool) -> int:
@@ -105,7 +106,10 @@ def build_app(config: Config, gateway: Gateway, clinic: Clinic, direct: DirectCa
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Response:
-        causes = (f"{'.'.join(map(str, each['loc'][1:]))}: {each['msg']}" for each in error.errors())
+        errors = error.errors()
+        causes = [f"{'.'.join(map(str, each['loc'][1:]))[:100]}: {each['msg']}" for each in errors[:_MOST_CAUSES]]
+        if len(errors) > _MOST_CAUSES:
+            causes.append(f"and {len(errors) - _MOST_CAUSES:,} more")
         return JSONResponse({"detail": "; ".join(causes)}, 422)
 
     def asset(request: Request) -> Response:

@@ -24,6 +24,8 @@ def pixels_message(pixels: np.ndarray) -> Pixels:
     return Pixels(channels=channels, height=height, width=width, type=pixels.dtype.name, data=data)
 
 
-def check_pixel_bytes(size: int) -> None:
-    if size > MOST_PIXEL_BYTES:
-        raise TooLarge(f"the answer would hold more than {MOST_PIXEL_BYTES >> 20} MB of pixels; ask for fewer or none")
+def check_pixel_bytes(size: int, callers_limit: int) -> None:
+    """`callers_limit` is a request's `most_pixel_bytes`, which is 0 if it sets none."""
+    limit = min(callers_limit or MOST_PIXEL_BYTES, MOST_PIXEL_BYTES)
+    if size > limit:
+        raise TooLarge(f"the answer would hold more than {limit / 2**20:g} MB of pixels; ask for fewer or none")

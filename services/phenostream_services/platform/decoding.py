@@ -9,6 +9,7 @@ from phenostream.data.axes import check_axes
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.files.fields import as_field, read_field
+from phenostream.files.instruments.names import natural
 from phenostream.running.client.messages import read_source
 from phenostream.v1.fields_pb2 import FieldSource, Part
 from phenostream.v1.images_pb2 import Image
@@ -26,6 +27,10 @@ def decode_files(message: FieldSource, data: Iterable[bytes], axes: str | None, 
         parts = [replace(part, file=f"{index}/{base_name(part.file)}") for index, part in enumerate(source.parts)]
         sizes = {Path(folder, part.file): given.size for part, given in zip(parts, message.parts, strict=True)}
         write_files(data, sizes)
+        # The order in which a folder's channels are read. A sender that has read the names has put them in order
+        # itself, which for a LoadData table is the order of its columns.
+        if not message.names_read:
+            parts.sort(key=lambda part: natural(part.channel))
         return read_field(replace(source, parts=tuple(parts)), Path(folder), axes, patch)
 
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from phenostream.v1 import images_pb2 as phenostream_dot_v1_dot_images__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cphenostream/v1/anomaly.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/images.proto\"\xa2\x01\n\x1a\x41nomalyServiceScoreRequest\x12%\n\x06images\x18\x01 \x03(\x0b\x32\x15.phenostream.v1.Image\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08\x64\x65tector\x18\x03 \x01(\t\x12\x0e\n\x06nuclei\x18\x04 \x01(\t\x12\x0e\n\x06refine\x18\x05 \x01(\x05\x12\x1c\n\x14with_reconstructions\x18\x06 \x01(\x08\"n\n\x1b\x41nomalyServiceScoreResponse\x12)\n\x05\x63\x65lls\x18\x01 \x03(\x0b\x32\x1a.phenostream.v1.ScoredCell\x12\x0e\n\x06\x63utoff\x18\x02 \x01(\x01\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\t\"\xd5\x01\n\nScoredCell\x12\r\n\x05image\x18\x01 \x01(\x05\x12 \n\x03\x62ox\x18\x02 \x01(\x0b\x32\x13.phenostream.v1.Box\x12\x11\n\ton_border\x18\x03 \x01(\x08\x12\x12\n\x05score\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07outlier\x18\x05 \x01(\x08\x12$\n\x04\x63rop\x18\x06 \x01(\x0b\x32\x16.phenostream.v1.Pixels\x12.\n\x0ereconstruction\x18\x07 \x01(\x0b\x32\x16.phenostream.v1.PixelsB\x08\n\x06_score2r\n\x0e\x41nomalyService\x12`\n\x05Score\x12*.phenostream.v1.AnomalyServiceScoreRequest\x1a+.phenostream.v1.AnomalyServiceScoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cphenostream/v1/anomaly.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/images.proto\"\xbc\x01\n\x1a\x41nomalyServiceScoreRequest\x12%\n\x06images\x18\x01 \x03(\x0b\x32\x15.phenostream.v1.Image\x12\r\n\x05model\x18\x02 \x01(\t\x12\x10\n\x08\x64\x65tector\x18\x03 \x01(\t\x12\x0e\n\x06nuclei\x18\x04 \x01(\t\x12\x0e\n\x06refine\x18\x05 \x01(\x05\x12\x1c\n\x14with_reconstructions\x18\x06 \x01(\x08\x12\x18\n\x10most_pixel_bytes\x18\x07 \x01(\r\"n\n\x1b\x41nomalyServiceScoreResponse\x12)\n\x05\x63\x65lls\x18\x01 \x03(\x0b\x32\x1a.phenostream.v1.ScoredCell\x12\x0e\n\x06\x63utoff\x18\x02 \x01(\x01\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\t\"\xd5\x01\n\nScoredCell\x12\r\n\x05image\x18\x01 \x01(\x05\x12 \n\x03\x62ox\x18\x02 \x01(\x0b\x32\x13.phenostream.v1.Box\x12\x11\n\ton_border\x18\x03 \x01(\x08\x12\x12\n\x05score\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x0f\n\x07outlier\x18\x05 \x01(\x08\x12$\n\x04\x63rop\x18\x06 \x01(\x0b\x32\x16.phenostream.v1.Pixels\x12.\n\x0ereconstruction\x18\x07 \x01(\x0b\x32\x16.phenostream.v1.PixelsB\x08\n\x06_score2r\n\x0e\x41nomalyService\x12`\n\x05Score\x12*.phenostream.v1.AnomalyServiceScoreRequest\x1a+.phenostream.v1.AnomalyServiceScoreResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'phenostream.v1.anomaly_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ANOMALYSERVICESCOREREQUEST']._serialized_start=78
-  _globals['_ANOMALYSERVICESCOREREQUEST']._serialized_end=240
-  _globals['_ANOMALYSERVICESCORERESPONSE']._serialized_start=242
-  _globals['_ANOMALYSERVICESCORERESPONSE']._serialized_end=352
-  _globals['_SCOREDCELL']._serialized_start=355
-  _globals['_SCOREDCELL']._serialized_end=568
-  _globals['_ANOMALYSERVICE']._serialized_start=570
-  _globals['_ANOMALYSERVICE']._serialized_end=684
+  _globals['_ANOMALYSERVICESCOREREQUEST']._serialized_end=266
+  _globals['_ANOMALYSERVICESCORERESPONSE']._serialized_start=268
+  _globals['_ANOMALYSERVICESCORERESPONSE']._serialized_end=378
+  _globals['_SCOREDCELL']._serialized_start=381
+  _globals['_SCOREDCELL']._serialized_end=594
+  _globals['_ANOMALYSERVICE']._serialized_start=596
+  _globals['_ANOMALYSERVICE']._serialized_end=710
 # @@protoc_insertion_point(module_scope)

@@ -8,20 +8,22 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AnomalyServiceScoreRequest(_message.Message):
-    __slots__ = ("images", "model", "detector", "nuclei", "refine", "with_reconstructions")
+    __slots__ = ("images", "model", "detector", "nuclei", "refine", "with_reconstructions", "most_pixel_bytes")
     IMAGES_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     DETECTOR_FIELD_NUMBER: _ClassVar[int]
     NUCLEI_FIELD_NUMBER: _ClassVar[int]
     REFINE_FIELD_NUMBER: _ClassVar[int]
     WITH_RECONSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
+    MOST_PIXEL_BYTES_FIELD_NUMBER: _ClassVar[int]
     images: _containers.RepeatedCompositeFieldContainer[_images_pb2.Image]
     model: str
     detector: str
     nuclei: str
     refine: int
     with_reconstructions: bool
-    def __init__(self, images: _Optional[_Iterable[_Union[_images_pb2.Image, _Mapping]]] = ..., model: _Optional[str] = ..., detector: _Optional[str] = ..., nuclei: _Optional[str] = ..., refine: _Optional[int] = ..., with_reconstructions: _Optional[bool] = ...) -> None: ...
+    most_pixel_bytes: int
+    def __init__(self, images: _Optional[_Iterable[_Union[_images_pb2.Image, _Mapping]]] = ..., model: _Optional[str] = ..., detector: _Optional[str] = ..., nuclei: _Optional[str] = ..., refine: _Optional[int] = ..., with_reconstructions: _Optional[bool] = ..., most_pixel_bytes: _Optional[int] = ...) -> None: ...
 
 class AnomalyServiceScoreResponse(_message.Message):
     __slots__ = ("cells", "cutoff", "model_digest")

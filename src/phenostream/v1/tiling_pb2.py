@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from phenostream.v1 import images_pb2 as phenostream_dot_v1_dot_images__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bphenostream/v1/tiling.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/images.proto\"\xa3\x01\n\x0bTileRequest\x12$\n\x05image\x18\x01 \x01(\x0b\x32\x15.phenostream.v1.Image\x12\x0e\n\x06nuclei\x18\x02 \x01(\t\x12\x11\n\ttile_size\x18\x03 \x01(\x05\x12\x0f\n\x07overlap\x18\x04 \x01(\x05\x12\x12\n\npatch_size\x18\x05 \x01(\x05\x12\x11\n\tshrink_to\x18\x06 \x01(\x05\x12\x13\n\x0bwith_pixels\x18\x07 \x01(\x08\"\x85\x02\n\x0cTileResponse\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x1a\n\rpixel_size_um\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\npixel_type\x18\x04 \x01(\t\x12\x10\n\x08z_planes\x18\x05 \x01(\x05\x12/\n\x08\x63hannels\x18\x06 \x03(\x0b\x32\x1d.phenostream.v1.ChannelSurvey\x12,\n\x06nuclei\x18\x07 \x01(\x0b\x32\x1c.phenostream.v1.NucleiSurvey\x12#\n\x05tiles\x18\x08 \x03(\x0b\x32\x14.phenostream.v1.TileB\x10\n\x0e_pixel_size_um\"c\n\rChannelSurvey\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x12\n\nbackground\x18\x03 \x01(\x01\x12\r\n\x05noise\x18\x04 \x01(\x01\x12\x12\n\nsaturation\x18\x05 \x01(\x01\"c\n\x0cNucleiSurvey\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x10\n\x08\x64iameter\x18\x02 \x01(\x01\x12\x12\n\nbrightness\x18\x03 \x01(\x01\x12\x12\n\x05\x66ocus\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_focus\"\x82\x01\n\x04Tile\x12 \n\x03\x62ox\x18\x01 \x01(\x0b\x32\x13.phenostream.v1.Box\x12!\n\x04\x63ore\x18\x02 \x01(\x0b\x32\x13.phenostream.v1.Box\x12\r\n\x05\x62lank\x18\x03 \x01(\x08\x12&\n\x06pixels\x18\x04 \x01(\x0b\x32\x16.phenostream.v1.Pixels2R\n\rTilingService\x12\x41\n\x04Tile\x12\x1b.phenostream.v1.TileRequest\x1a\x1c.phenostream.v1.TileResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bphenostream/v1/tiling.proto\x12\x0ephenostream.v1\x1a\x1bphenostream/v1/images.proto\"\xbd\x01\n\x0bTileRequest\x12$\n\x05image\x18\x01 \x01(\x0b\x32\x15.phenostream.v1.Image\x12\x0e\n\x06nuclei\x18\x02 \x01(\t\x12\x11\n\ttile_size\x18\x03 \x01(\x05\x12\x0f\n\x07overlap\x18\x04 \x01(\x05\x12\x12\n\npatch_size\x18\x05 \x01(\x05\x12\x11\n\tshrink_to\x18\x06 \x01(\x05\x12\x13\n\x0bwith_pixels\x18\x07 \x01(\x08\x12\x18\n\x10most_pixel_bytes\x18\x08 \x01(\r\"\x85\x02\n\x0cTileResponse\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x1a\n\rpixel_size_um\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\npixel_type\x18\x04 \x01(\t\x12\x10\n\x08z_planes\x18\x05 \x01(\x05\x12/\n\x08\x63hannels\x18\x06 \x03(\x0b\x32\x1d.phenostream.v1.ChannelSurvey\x12,\n\x06nuclei\x18\x07 \x01(\x0b\x32\x1c.phenostream.v1.NucleiSurvey\x12#\n\x05tiles\x18\x08 \x03(\x0b\x32\x14.phenostream.v1.TileB\x10\n\x0e_pixel_size_um\"c\n\rChannelSurvey\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x12\n\nbackground\x18\x03 \x01(\x01\x12\r\n\x05noise\x18\x04 \x01(\x01\x12\x12\n\nsaturation\x18\x05 \x01(\x01\"c\n\x0cNucleiSurvey\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x10\n\x08\x64iameter\x18\x02 \x01(\x01\x12\x12\n\nbrightness\x18\x03 \x01(\x01\x12\x12\n\x05\x66ocus\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_focus\"\x82\x01\n\x04Tile\x12 \n\x03\x62ox\x18\x01 \x01(\x0b\x32\x13.phenostream.v1.Box\x12!\n\x04\x63ore\x18\x02 \x01(\x0b\x32\x13.phenostream.v1.Box\x12\r\n\x05\x62lank\x18\x03 \x01(\x08\x12&\n\x06pixels\x18\x04 \x01(\x0b\x32\x16.phenostream.v1.Pixels2R\n\rTilingService\x12\x41\n\x04Tile\x12\x1b.phenostream.v1.TileRequest\x1a\x1c.phenostream.v1.TileResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,15 +33,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'phenostream.v1.tiling_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TILEREQUEST']._serialized_start=77
-  _globals['_TILEREQUEST']._serialized_end=240
-  _globals['_TILERESPONSE']._serialized_start=243
-  _globals['_TILERESPONSE']._serialized_end=504
-  _globals['_CHANNELSURVEY']._serialized_start=506
-  _globals['_CHANNELSURVEY']._serialized_end=605
-  _globals['_NUCLEISURVEY']._serialized_start=607
-  _globals['_NUCLEISURVEY']._serialized_end=706
-  _globals['_TILE']._serialized_start=709
-  _globals['_TILE']._serialized_end=839
-  _globals['_TILINGSERVICE']._serialized_start=841
-  _globals['_TILINGSERVICE']._serialized_end=923
+  _globals['_TILEREQUEST']._serialized_end=266
+  _globals['_TILERESPONSE']._serialized_start=269
+  _globals['_TILERESPONSE']._serialized_end=530
+  _globals['_CHANNELSURVEY']._serialized_start=532
+  _globals['_CHANNELSURVEY']._serialized_end=631
+  _globals['_NUCLEISURVEY']._serialized_start=633
+  _globals['_NUCLEISURVEY']._serialized_end=732
+  _globals['_TILE']._serialized_start=735
+  _globals['_TILE']._serialized_end=865
+  _globals['_TILINGSERVICE']._serialized_start=867
+  _globals['_TILINGSERVICE']._serialized_end=949
 # @@protoc_insertion_point(module_scope)

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class TileRequest(_message.Message):
-    __slots__ = ("image", "nuclei", "tile_size", "overlap", "patch_size", "shrink_to", "with_pixels")
+    __slots__ = ("image", "nuclei", "tile_size", "overlap", "patch_size", "shrink_to", "with_pixels", "most_pixel_bytes")
     IMAGE_FIELD_NUMBER: _ClassVar[int]
     NUCLEI_FIELD_NUMBER: _ClassVar[int]
     TILE_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +16,7 @@ class TileRequest(_message.Message):
     PATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     SHRINK_TO_FIELD_NUMBER: _ClassVar[int]
     WITH_PIXELS_FIELD_NUMBER: _ClassVar[int]
+    MOST_PIXEL_BYTES_FIELD_NUMBER: _ClassVar[int]
     image: _images_pb2.Image
     nuclei: str
     tile_size: int
@@ -23,7 +24,8 @@ class TileRequest(_message.Message):
     patch_size: int
     shrink_to: int
     with_pixels: bool
-    def __init__(self, image: _Optional[_Union[_images_pb2.Image, _Mapping]] = ..., nuclei: _Optional[str] = ..., tile_size: _Optional[int] = ..., overlap: _Optional[int] = ..., patch_size: _Optional[int] = ..., shrink_to: _Optional[int] = ..., with_pixels: _Optional[bool] = ...) -> None: ...
+    most_pixel_bytes: int
+    def __init__(self, image: _Optional[_Union[_images_pb2.Image, _Mapping]] = ..., nuclei: _Optional[str] = ..., tile_size: _Optional[int] = ..., overlap: _Optional[int] = ..., patch_size: _Optional[int] = ..., shrink_to: _Optional[int] = ..., with_pixels: _Optional[bool] = ..., most_pixel_bytes: _Optional[int] = ...) -> None: ...
 
 class TileResponse(_message.Message):
     __slots__ = ("width", "height", "pixel_size_um", "pixel_type", "z_planes", "channels", "nuclei", "tiles")
