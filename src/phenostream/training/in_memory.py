@@ -15,7 +15,7 @@ from phenostream.data.axes import check_axes
 from phenostream.data.errors import InputError
 from phenostream.data.field import Field
 from phenostream.files.fields import Image, as_array
-from phenostream.files.inputs import as_table, is_one_image
+from phenostream.files.inputs import Images, as_table, is_one_image
 from phenostream.files.readers.arrays import axes_of
 
 Arguments = ParamSpec("Arguments")
@@ -27,7 +27,8 @@ _SHEETS = ("platemap", "groups")
 def taking_arrays(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """The function's pictures and sheets that are in memory are written to a temporary folder for the call.
 
-    A list stands for a folder's images, and a dict for its folders, such as one for each class.
+    A list stands for a folder's images, and a dict for its folders, such as one for each class. Listed
+    files and folders keep their names, which say what channel, well or class each one is.
     """
     by_position = list(inspect.signature(function).parameters)
 
@@ -57,11 +58,19 @@ def _write_sheet(sheet: object, path: Path) -> Path:
 def _write(given: object, path: Path, axes: str | None) -> Path:
     """Returns the file or the folder that was made."""
     if isinstance(given, str | PathLike):
-        return _copy(Path(given), path)
+        source = Path(given)
+        return _copy(source, path if source.is_dir() else Path(f"{path}-{source.name}"))
     if is_one_image(given) or not isinstance(given, Iterable):
         return _write_image(given if isinstance(given, Field) else as_array(given), path, axes)
     path.mkdir()
-    for name, each in given.items() if isinstance(given, Mapping) else enumerate(given):
+    entries = dict(given) if isinstance(given, Mapping) else dict(enumerate(given))
+    if not isinstance(given, Mapping) and any(isinstance(each, str | PathLike) for each in entries.values()):
+        listed = Images.of(entries.values())
+        assert isinstance(listed.root, Path)
+        for relative in listed.only:
+            _copy(listed.root / relative, path / relative)
+        return path
+    for name, each in entries.items():
         if Path(str(name)).name != str(name) or str(name).startswith("."):
             raise InputError(f"{name!r} cannot name a class or an image; give a name that a folder could have")
         _write(each, path / str(name), axes)
@@ -70,9 +79,10 @@ def _write(given: object, path: Path, axes: str | None) -> Path:
 
 def _copy(source: Path, path: Path) -> Path:
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            return Path(shutil.copytree(source, path))
-        return Path(shutil.copyfile(source, f"{path}-{source.name}"))
+            return Path(shutil.copytree(source, path, dirs_exist_ok=True))
+        return Path(shutil.copyfile(source, path))
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror or error}") from error
 
