@@ -106,3 +106,26 @@ def test_a_stage_says_what_it_lacks():
         stages.find_nuclei(FIELD)
     with pytest.raises(InputError, match="shape"):
         stages.measure_features(nuclei, FIELD.pixels[:, :100])
+
+
+THREE = Objects.found(np.array([[0, 0, 2, 2]] * 3)).with_columns(area=[30, 10, 20])
+
+
+def test_a_column_of_a_sorted_table_still_means_the_same_objects():
+    table = THREE.table.sort_values("area")
+    assert THREE[table["area"] > 15]["area"].tolist() == [30, 20]
+    assert THREE.with_columns(twice=table["area"] * 2)["twice"].tolist() == [60, 20, 40]
+    with pytest.raises(InputError, match="index"):
+        THREE[:2][table["area"].head(2) > 15]
+
+
+def test_one_fields_objects_hold_columns_and_are_no_list_of_frames():
+    assert ("area" in THREE, "x0" in THREE, "volume" in THREE) == (True, True, False)
+    with pytest.raises(TypeError, match="not iterable"):
+        stages.link(THREE)
+
+
+def test_a_new_column_has_a_value_for_each_object_or_one_for_all():
+    assert THREE.with_columns(well="A01")[1:].table["well"].tolist() == ["A01", "A01"]
+    with pytest.raises(InputError, match="2 values, but there are 3 objects"):
+        THREE.with_columns(area=np.ones(2))

@@ -1,11 +1,12 @@
 """The objects in one field, found or labelled: the data that all stages share."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, TypeGuard, overload
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from phenostream.data.masks import Mask
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import ArrayLike
 
 BOX_COLUMNS = ("x0", "y0", "x1", "y1")
 CENTROID_COLUMNS = ("centroid_x", "centroid_y")
@@ -92,6 +94,14 @@ class Objects:
     def __len__(self) -> int:
         return len(self.boxes)
 
+    # Without these, Python would loop by `__getitem__`, and one field's objects would pass for a list of frames.
+    __iter__ = None
+    __reversed__ = None
+
+    def __contains__(self, name: object) -> bool:
+        """Whether there is a column or a feature of that name."""
+        return isinstance(name, str) and (name in self.columns or name in self.to_columns())
+
     @overload
     def __getitem__(self, chosen: str) -> np.ndarray: ...
 
@@ -101,7 +111,10 @@ class Objects:
     def __getitem__(self, chosen: str | np.ndarray | slice | list[int]) -> "np.ndarray | Objects":
         if isinstance(chosen, str):
             return self._column(chosen)
-        rows = np.atleast_1d(np.arange(len(self))[chosen])
+        if _is_series(chosen) and chosen.dtype.kind == "b":
+            rows = np.flatnonzero(self._in_row_order(chosen).to_numpy(bool, na_value=False))
+        else:
+            rows = np.atleast_1d(np.arange(len(self))[chosen])
         arrays = {name: getattr(self, name)[rows] for name in _PER_OBJECT}
         columns = {name: column[rows] for name, column in self.columns.items()}
         layers = {name: layer.take(rows, len(self)) for name, layer in self.layers.items()}
@@ -114,14 +127,33 @@ class Objects:
             return self.features[:, self.feature_names.index(name)]
         return self.to_columns()[name]
 
+    def _in_row_order(self, series: "pd.Series") -> "pd.Series":
+        """A column of `table` may have been sorted since, so its index says which object each value is of."""
+        ordered = series.sort_index()
+        if ordered.index.tolist() != list(range(len(self))):
+            raise InputError(
+                f"the Series does not have the index of these {len(self):,} objects' `table`; "
+                "if its values are in the objects' order, give its `to_numpy()`"
+            )
+        return ordered
+
     def check_in(self, shape: tuple[int, int]) -> None:
         """Raises `InputError` unless they were found in a field of that height and width."""
         if shape != self.shape:
             raise InputError(f"the objects are of a field of shape {self.shape}, but this one's is {shape}")
 
-    def with_columns(self, **columns: np.ndarray) -> "Objects":
-        """A copy with these columns added or replaced."""
-        return replace(self, columns={**self.columns, **columns})
+    def with_columns(self, **columns: "ArrayLike") -> "Objects":
+        """A copy with these columns added or replaced. Each has a value for every object, or is one value for all."""
+        added = {name: self._as_column(name, values) for name, values in columns.items()}
+        return replace(self, columns={**self.columns, **added})
+
+    def _as_column(self, name: str, values: "ArrayLike") -> np.ndarray:
+        column = np.asarray(self._in_row_order(values) if _is_series(values) else values)
+        if column.ndim == 0:
+            return np.full(len(self), column)
+        if len(column) != len(self):
+            raise InputError(f"the column {name} has {len(column):,} values, but there are {len(self):,} objects")
+        return column
 
     def without_columns(self, *names: str) -> "Objects":
         """A copy that lacks these columns."""
@@ -248,6 +280,11 @@ class Objects:
             shape=tuple(description["shape"]),
             pixel_size_um=description["pixel_size_um"],
         )
+
+
+def _is_series(values: object) -> TypeGuard["pd.Series"]:
+    """The stages do not load pandas, and nothing is a Series until it is loaded."""
+    return isinstance(values, getattr(sys.modules.get("pandas"), "Series", ()))
 
 
 def class_key(name: str) -> str:
