@@ -80,3 +80,7 @@ def test_a_number_that_is_skipped_is_a_missing_frame_unless_it_is_a_time_of_day(
 def test_frames_of_several_movies_in_one_folder_are_never_taken_for_one():
     assert len(movies("mock1.png", "mock2.png", "yeast1.png", "yeast2.png", "a/t1.png", "a/t2.png")) == 3
     assert is_tangled(movies(*(f"pos{place}_t{frame}.png" for place in (1, 2) for frame in range(5)))["top"])
+
+
+def test_frames_that_are_named_only_by_numbers_are_a_movie_named_for_their_folder():
+    assert set(movies("0", "1", "2", "mock/0", "mock/1")) == {"top", "mock"}

@@ -29,14 +29,14 @@ def group_movies(fields: Iterable[FieldSource], title: str) -> dict[str, Movie]:
     movies = {}
     for key in sorted(groups, key=natural):
         frames = groups[key]
-        folder, _, stem = key.partition("\0")
-        if not stem:
+        folder, are_loose_files, stem = key.partition("\0")
+        if not are_loose_files:
             name = key
         elif len(frames) == 1:
             name = frames[0].name
         else:
             name = title if folder == "." else folder
-            if movies_in_folder[folder] > 1:
+            if stem and movies_in_folder[folder] > 1:
                 name += f"/{stem}"
         movies[name] = _numbered(frames)
     return movies
