@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import tifffile
-from lab import phenostream_command, scene
+from lab import ROOT, phenostream_command, scene
 
 import phenostream
 
@@ -53,3 +53,23 @@ def test_a_broken_package_costs_only_its_own_command(tmp_path, monkeypatch):
     assert "--masks" in phenostream_command("detect", "--help").stdout
     refused = phenostream_command("broken", "images", "--masks")
     assert (refused.returncode, "cannot be loaded from absent:Assay" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        ("pattern: Annotated[float", "must rename its option pattern"),
+        ("level: Annotated[list[list[int]]", "cannot make a command"),
+    ],
+)
+def test_an_option_that_no_command_can_have_costs_only_its_own_command(tmp_path, monkeypatch, option, reason):
+    source = (ROOT / "tests" / "plugin" / "brightness.py").read_text()
+    (tmp_path / "brightness.py").write_text(source.replace("level: Annotated[float", option))
+    about = tmp_path / "brightness-1.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Name: brightness\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[phenostream.assays]\nbrightness = brightness:Brightness\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert "--masks" in phenostream_command("detect", "--help").stdout
+    refused = phenostream_command("brightness", "images")
+    assert (refused.returncode, reason in refused.stderr) == (2, True)

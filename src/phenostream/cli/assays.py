@@ -32,11 +32,12 @@ def add_commands(app: typer.Typer) -> None:
     for name in assay_names():
         try:
             assay = find_assay(name)
-        except InputError:
+            command = _checked_command(assay)
+        except InputError as error:
             anything = {"ignore_unknown_options": True, "allow_extra_args": True}
-            app.command(name, help="It cannot be loaded.", context_settings=anything)(_failing(name))
+            app.command(name, help="It cannot be loaded.", context_settings=anything)(_failing(error))
         else:
-            app.command(name, help=inspect.getdoc(assay))(_command(assay))
+            app.command(name, help=inspect.getdoc(assay))(command)
 
 
 def as_option(argument: Declared) -> object:
@@ -47,8 +48,26 @@ def as_option(argument: Declared) -> object:
     return Annotated[kind, typer.Option(flag(argument.name), metavar=option.metavar, help=option.help)]
 
 
-def _failing(name: str) -> Callable[[], object]:
-    return lambda: find_assay(name)
+def _failing(error: InputError) -> Callable[[], None]:
+    def command() -> None:
+        raise error
+
+    return command
+
+
+def _checked_command(assay: SomeAssay) -> Callable[..., None]:
+    """Typer builds all the commands at once, so another package's is first built alone."""
+    try:
+        command = _command(assay)
+        if not type(assay).__module__.startswith("phenostream."):
+            alone = typer.Typer(add_completion=False)
+            alone.command()(command)
+            typer.main.get_command(alone)
+    except InputError:
+        raise
+    except Exception as error:  # Another package's declarations may raise anything.
+        raise InputError(f"the options of the assay {assay.name} cannot make a command ({error})") from error
+    return command
 
 
 def _command(assay: SomeAssay) -> Callable[..., None]:
