@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -53,3 +54,18 @@ def test_an_undeclared_column_is_an_error_and_a_table_with_no_rows_is_still_writ
     write_results(tmp_path, [counts, cells], [Rows(cells, {"field": "a", "area": pd.Series([]).to_numpy()})], {})
     assert (tmp_path / "counts.csv").read_text().strip() == "class"
     assert pd.read_parquet(tmp_path / "cells.parquet").shape == (0, 2)
+
+
+def test_rows_lose_neither_a_misspelt_column_nor_a_fraction_in_silence(tmp_path):
+    cells = Schema("cells.parquet", {"area": "int32"})
+
+    def write(*parts):
+        write_results(tmp_path, [cells], [Rows(cells, columns) for columns in parts], {})
+
+    with pytest.raises(ValueError, match="declares no column 'Area'"):
+        write({"Area": np.array([1])})
+    for fraction in (np.array([1.5]), 1.5):
+        with pytest.raises(ValueError, match="declares 'area' as int32"):
+            write({"area": fraction})
+    write({"area": np.array([2.0, np.nan])}, {"area": 3}, {"area": np.nan}, {})
+    assert pq.read_table(tmp_path / cells.file)["area"].to_pylist() == [2, None, 3, None, None]

@@ -46,7 +46,7 @@ class Brightness(Assay[BrightnessSettings, None]):
         bright = {}
         for record, result in run.measured():
             objects = result.objects
-            yield Rows(OBJECTS, {"field": record.source.field, **objects.to_columns()})
+            yield Rows(OBJECTS, {"field": record.source.field, **OBJECTS.select(objects.to_columns())})
             bright[record.source.field] = int((objects["mean"] > run.settings.level).sum()) if len(objects) else 0
         fields = run.field_table()
         yield Table(FIELDS, fields.assign(bright=fields["field"].map(bright)))

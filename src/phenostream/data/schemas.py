@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 ColumnType = Literal["string", "large_string", "bool", "int32", "int64", "float32", "float64", "binary"]
 """Arrow's names. Any cell may be null."""
 Columns = dict[str, ColumnType]
+Values = TypeVar("Values")
 
 
 def typed(kind: ColumnType, names: str) -> Columns:
@@ -33,6 +34,10 @@ class Schema:
         """With these optional columns at the end. Raises `ValueError` for one that is not declared."""
         added = {name: self._optional_type(name) for name in names if name not in self.columns}
         return replace(self, columns={**self.columns, **added})
+
+    def select(self, columns: Mapping[str, Values]) -> dict[str, Values]:
+        """Those of the columns that this table has."""
+        return {name: values for name, values in columns.items() if name in self.columns}
 
     def _optional_type(self, name: str) -> ColumnType:
         for declared, kind in self.optional.items():

@@ -61,7 +61,9 @@ class ParquetFile:
     """A Parquet table that is written a row group at a time."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._name = path.name
         self._schema = schema
+        self._declared = set(schema.names)
         text = [column.name for column in schema if column.type in (pa.string(), pa.large_string())]
         self._file = pq.ParquetWriter(path, schema, use_dictionary=text, write_statistics=text)
         self._waiting: list[Rows] = []
@@ -75,7 +77,10 @@ class ParquetFile:
             file.write_table(table)
 
     def add(self, rows: Rows) -> None:
-        """Rows with no array in them are one row."""
+        """Rows with no array in them are one row. Raises `ValueError` for a column that the file does not have."""
+        for name in rows.columns:
+            if name not in self._declared:
+                raise ValueError(f"{self._name} declares no column {name!r}; declare it, or use `Schema.select`")
         count = next((len(column) for column in rows.columns.values() if isinstance(column, np.ndarray)), 1)
         if count:
             self._waiting.append(rows)
@@ -97,11 +102,18 @@ class ParquetFile:
         parts = [rows.columns.get(column.name) for rows in self._waiting]
         are_arrays = [isinstance(part, np.ndarray) for part in parts]
         if all(are_arrays):
-            return pa.array(np.concatenate(parts), from_pandas=True).cast(column.type, safe=False)  # type: ignore[arg-type]
-        if not any(are_arrays):
+            return self._cast(pa.array(np.concatenate(parts), from_pandas=True), column)  # type: ignore[arg-type]
+        if not any(are_arrays) and not pa.types.is_integer(column.type):
             return pa.array(parts, column.type, from_pandas=True).take(np.repeat(np.arange(len(parts)), self._counts))
         arrays = (
-            pa.array(part, from_pandas=True) if is_array else pa.repeat(part, count)
+            pa.array(part, from_pandas=True) if is_array else pa.repeat(pa.scalar(part, from_pandas=True), count)
             for part, is_array, count in zip(parts, are_arrays, self._counts, strict=True)
         )
-        return pa.concat_arrays([array.cast(column.type, safe=False) for array in arrays])
+        return pa.concat_arrays([self._cast(array, column) for array in arrays])
+
+    def _cast(self, values: pa.Array, column: pa.Field) -> pa.Array:
+        """A float may lose precision, but a column of integers takes only whole numbers that fit."""
+        try:
+            return values.cast(column.type, safe=pa.types.is_integer(column.type))
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{self._name} declares {column.name!r} as {column.type} ({error})") from error

@@ -92,7 +92,7 @@ def _object_rows(record: Record, sample: Sample, objects: Objects) -> Rows:
         "height_um": heights,
         "part_of": None if part_of is None else np.where(part_of, part_of, np.nan),
     }
-    return Rows(OBJECTS, columns)
+    return Rows(OBJECTS, OBJECTS.select(columns))
 
 
 def _notes(unlisted: list[str], by_sample: dict[Sample, list[Tally]]) -> Iterator[str]:

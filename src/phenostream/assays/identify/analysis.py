@@ -13,8 +13,9 @@ from phenostream.assays.identify.calls import Call, call_specimen
 from phenostream.assays.identify.pictures import draw_votes
 from phenostream.assays.identify.settings import IdentifySettings
 from phenostream.data.field_result import FieldResult
+from phenostream.data.objects import BOX_COLUMNS
 from phenostream.data.records import Record
-from phenostream.data.results import Part, Preview, Rows, Summary, Table
+from phenostream.data.results import Column, Part, Preview, Rows, Summary, Table
 from phenostream.stages.classification.spec import ClassifierSpec
 from phenostream.stages.classification.verdict import INCONCLUSIVE
 
@@ -36,7 +37,9 @@ def analyse(run: Run[IdentifySettings, None]) -> Iterator[Part]:
         for source, result in results.items():
             patches = result.objects
             place = {"field": source.field, "file": source.file, "specimen": name}
-            yield Rows(tables.OBJECTS, {**place, **patches.to_columns(), "confidence": patches.class_confidence})
+            columns: dict[str, Column] = {**place, **patches.to_columns(), "confidence": patches.class_confidence}
+            columns |= dict(zip(BOX_COLUMNS, patches.boxes.astype(int).T, strict=True))
+            yield Rows(tables.OBJECTS, tables.OBJECTS.select(columns))
         for source in list(results)[: pictures_each if number <= MOST_PICTURES else 0]:
             details = {"patches": len(results[source].objects)}
             yield Preview("votes", draw_votes(results[source]), name, PurePosixPath(source.file).name, details)

@@ -13,7 +13,7 @@ from phenostream.assays.score.comparisons import Scores, compare_samples
 from phenostream.assays.score.previews import distribution_previews, outlier_preview
 from phenostream.assays.score.settings import ScoreSettings
 from phenostream.data.objects import Objects
-from phenostream.data.results import Part, Rows, Summary, Table
+from phenostream.data.results import Column, Part, Rows, Summary, Table
 from phenostream.data.sources import FieldSource
 from phenostream.files.sheets.samples import Sample, Sheet, assign_samples
 from phenostream.stages.anomaly.model import load_cell_model
@@ -91,4 +91,5 @@ def _object_rows(source: FieldSource, sample: Sample, cells: Objects) -> Rows:
         "Metadata_Well": source.well,
     }
     outlier = np.where(cells.is_usable, cells["outlier"], np.nan)
-    return Rows(tables.OBJECTS, {**place, **cells.to_columns(), "outlier": outlier})
+    columns: dict[str, Column] = {**place, **cells.to_columns(), "outlier": outlier}
+    return Rows(tables.OBJECTS, tables.OBJECTS.select(columns))

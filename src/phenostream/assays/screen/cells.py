@@ -12,7 +12,7 @@ from phenostream.assays.screen.clusters import Outliers, distinguishing
 from phenostream.assays.screen.gallery import Pick, pick_cells
 from phenostream.assays.screen.measures import DENSITY, is_large
 from phenostream.assays.screen.scoring import ScoredPlate
-from phenostream.data.objects import Objects
+from phenostream.data.objects import BOX_COLUMNS, Objects
 from phenostream.data.records import Record
 from phenostream.data.results import Column, File, Part, Rows
 from phenostream.data.schemas import Schema
@@ -51,7 +51,7 @@ class CellWalk:
         for record, scores in fields:
             result = self.load(record.key)
             cells = result.objects
-            yield Rows(self.schema, _columns(record, plate.wells.get(well), cells, scores, cutoff))
+            yield Rows(self.schema, self.schema.select(_columns(record, plate.wells.get(well), cells, scores, cutoff)))
             yield File(mask_file(record.source.field), cells.label_file)
             if self.classes and record.is_scorable:
                 class_counts += np.bincount(cells.classes[cells.is_usable], minlength=len(self.classes))
@@ -85,6 +85,7 @@ def _columns(record: Record, well: Well | None, cells: Objects, scores: np.ndarr
         "Metadata_Dose": well.dose,
         "Metadata_Unit": well.unit,
         **cells.to_columns(),
+        **dict(zip(BOX_COLUMNS, cells.boxes.astype(int).T, strict=True)),
         "score": scores,
         "outlier": np.where(np.isnan(scores), np.nan, scores > cutoff),
     }
