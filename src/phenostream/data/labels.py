@@ -49,8 +49,11 @@ def renumbered(labels: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
         return labels
     numbers = np.zeros(count + 1, labels.dtype)
     numbers[rows + 1] = np.arange(1, len(rows) + 1)
-    strips = np.array_split(labels, 1 + labels.size // _STRIP_PIXELS)  # `take` widens its indices to 64 bits.
-    return np.concatenate([numbers.take(strip) for strip in strips])
+    result = np.empty(labels.shape, labels.dtype)
+    strips = 1 + labels.size // _STRIP_PIXELS  # `take` widens its indices to 64 bits.
+    for old, new in zip(np.array_split(labels, strips), np.array_split(result, strips), strict=True):
+        new[:] = numbers.take(old)
+    return result
 
 
 def to_tiff(labels: np.ndarray) -> bytes:
