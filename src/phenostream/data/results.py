@@ -40,7 +40,7 @@ class Rows:
     """The first `Rows` of a table fixes its columns."""
     columns: Mapping[str, Column]
     """Arrays, in which NaN is null, or one value for all the rows. A column that is left out is null, and one that the
-    schema lacks is not written."""
+    schema lacks is an error: see `Schema.select`."""
 
 
 @dataclass(frozen=True)
