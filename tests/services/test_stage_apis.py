@@ -6,9 +6,10 @@ import json
 import shutil
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import grpc
 import httpx
@@ -26,8 +27,10 @@ from phenostream.v1.detection_pb2 import DetectRequest
 from phenostream.v1.detection_pb2_grpc import DetectionServiceStub
 from phenostream.v1.fields_pb2 import FieldSource, Part
 from phenostream.v1.images_pb2 import Image, ImageFile
+from phenostream_services.gateway.direct import MOST_CALLS_OF_A_PROJECT, DirectCalls
 from phenostream_services.platform.access import Tokens
 from phenostream_services.platform.decoding import decode_files
+from phenostream_services.platform.faults import Busy
 from phenostream_services.platform.ledger import Ledger
 from phenostream_services.platform.schema import fields
 from phenostream_services.platform.topics import STAGES
@@ -361,6 +364,35 @@ def test_a_direct_call_passes_a_runs_fields_and_a_file_that_crashes_costs_only_i
             rest.delete(f"runs/{run}")
     finally:
         poison.unlink()
+
+
+def test_calls_whose_deadline_has_passed_do_not_hold_up_the_next(server, given, poison):
+    def detect(name, seconds):
+        request = DetectRequest(image=Image(files=[ImageFile(name=name, data=given.nuclei.read_bytes())]))
+        return stub.Detect.future(request, metadata=[("authorization", f"Bearer {server.token}")], timeout=seconds)
+
+    poison.touch()
+    try:
+        with closing(open_channel(server.address("gateway"))) as channel:
+            stub = DetectionServiceStub(channel)
+            detect("a.png", 60).result()
+            abandoned = [detect("poison-slow.png", 1) for _ in range(20)]  # A minute of work, or more.
+            assert {call.code().name for call in abandoned} == {"DEADLINE_EXCEEDED"}
+            assert len(detect("a.png", 30).result().objects) == len(given.objects)
+    finally:
+        poison.unlink()
+
+
+def test_a_project_that_has_taken_its_places_leaves_room_for_another():
+    service = mock.Mock(config=SimpleNamespace(max_call_bytes=1000))
+    calls = DirectCalls(service, mock.Mock())
+    with ExitStack() as under_way:
+        for _ in range(MOST_CALLS_OF_A_PROJECT):
+            under_way.enter_context(calls._holding("busy", 1))
+        with pytest.raises(Busy):
+            calls.detect("busy", DetectRequest())
+        calls.detect("neighbour", DetectRequest())
+    calls.detect("busy", DetectRequest())
 
 
 def test_each_stage_has_metrics_and_listens_on_loopback_only(stack):

@@ -51,6 +51,12 @@ class Busy(Refusal):
     code, status, retry_seconds = Code.RESOURCE_EXHAUSTED, 429, 2
 
 
+class Abandoned(Refusal):
+    """The caller no longer waits for the answer."""
+
+    code, status = Code.CANCELLED, 499
+
+
 class Unavailable(Refusal):
     """Kafka, S3, the database or another service cannot be reached. Trying again later is right."""
 

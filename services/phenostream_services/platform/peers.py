@@ -1,10 +1,9 @@
 """Calling the stages: by gRPC, or directly where they run in this process."""
 
-from collections.abc import Callable
-
 import grpc
 
 from phenostream.running.client.channel import open_channel
+from phenostream_services.platform.callers import check_waiting, current_caller
 from phenostream_services.platform.credentials import service_token
 from phenostream_services.platform.faults import Code, Invalid, NotFound, TooLarge, Unavailable
 from phenostream_services.platform.service import Service
@@ -27,11 +26,20 @@ class Stages:
         """A stage's refusal of the request is raised as it is, and any outage as `Unavailable`."""
         if method in self._service.stage_calls:
             return self._service.answer(method, request)
-        send: Callable[..., Response] = self._channels[method.stage].unary_unary(
+        send = self._channels[method.stage].unary_unary(
             f"/{method.service.full_name}/{method.name}", method.request.SerializeToString, method.response.FromString
         )
+        pending = send.future(request, metadata=self._metadata, timeout=_SECONDS)
+        # When the caller cancels or its deadline passes, the stage's call ends too.
+        caller = current_caller()
+        if caller and not caller.add_callback(pending.cancel):
+            pending.cancel()
         try:
-            return send(request, metadata=self._metadata, timeout=_SECONDS)
+            response: Response = pending.result()
+            return response
+        except grpc.FutureCancelledError:
+            check_waiting(caller)
+            raise
         except grpc.RpcError as error:
             if error.code() in _CALLERS_FAULTS:
                 raise _CALLERS_FAULTS[error.code()](error.details()) from error

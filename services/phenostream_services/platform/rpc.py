@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha import reflection
 
 from phenostream.data.errors import InputError
 from phenostream_services.platform import observability
+from phenostream_services.platform.callers import answering
 from phenostream_services.platform.config import MOST_CALL_BYTES, Config
 from phenostream_services.platform.faults import Invalid, Refusal, Unavailable, for_caller
 from phenostream_services.platform.stage_methods import StageMethod
@@ -59,9 +60,17 @@ class Server:
                 f"cannot listen on {address}; see PHENOSTREAM_GRPC_PORT and the TLS files ({error})"
             ) from error
 
-    def add(self, service: ServiceDescriptor, methods: dict[str, Callable], authorise: Callable[[str], Any]) -> None:
-        """Each method takes what `authorise` returns, and the request."""
-        handlers = {method.name: _handler(method, methods[method.name], authorise) for method in service.methods}
+    def add(
+        self,
+        service: ServiceDescriptor,
+        methods: dict[str, Callable],
+        authorise: Callable[[str], Any],
+        direct: bool = False,
+    ) -> None:
+        """Each method takes what `authorise` returns, and the request. A `direct` call ends when its caller goes."""
+        handlers = {
+            method.name: _handler(method, methods[method.name], authorise, direct) for method in service.methods
+        }
         self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
         self._names.append(service.full_name)
 
@@ -69,7 +78,7 @@ class Server:
         """As `add`, for all the methods of one or more stages."""
         for service in dict.fromkeys(method.service for method in handlers):
             methods = {method.name: handler for method, handler in handlers.items() if method.service is service}
-            self.add(service, methods, authorise)
+            self.add(service, methods, authorise, direct=True)
 
     def start(self) -> None:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
@@ -86,7 +95,9 @@ class Server:
         self._server.stop(grace_seconds).wait()
 
 
-def _handler(method: MethodDescriptor, call: Callable, authorise: Callable[[str], Any]) -> grpc.RpcMethodHandler:
+def _handler(
+    method: MethodDescriptor, call: Callable, authorise: Callable[[str], Any], direct: bool
+) -> grpc.RpcMethodHandler:
     @contextmanager
     def guarded(context: grpc.ServicerContext) -> Iterator[str]:
         try:
@@ -107,7 +118,7 @@ def _handler(method: MethodDescriptor, call: Callable, authorise: Callable[[str]
         return request
 
     def unary(requests: Iterator[Message], context: grpc.ServicerContext) -> Message:
-        with guarded(context) as project:
+        with guarded(context) as project, answering(context if direct else None):
             return call(project, read(requests))
 
     def stream(requests: Iterator[Message], context: grpc.ServicerContext) -> Iterator[Message]:
