@@ -84,8 +84,10 @@ def test_a_client_keeps_its_inputs_and_its_results_when_no_image_can_be_read(one
 
     screen_on(one_computer, **small)
     (small["out"] / "masks" / "drawn.tif").write_bytes(b"mine")
-    before = contents()
+    first = {path: data for path, data in contents().items() if path.parent.name != "figures"}
     assert screen_on(one_computer, **small, reference=small["out"], scorer="kde").complete
+    before = contents()
+    assert first.items() <= before.items()  # Another scorer changes only the figures.
     for file in files:
         file.write_bytes(b"")
     with pytest.raises(InputError, match="every field failed"):

@@ -72,9 +72,15 @@ class _JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
+def _is_no_cancelled_refresh(record: logging.LogRecord) -> bool:
+    """Closing a Kafka client cancels its request for metadata, which it logs as an error."""
+    return record.getMessage() != "Metadata refresh: failed Cancelled"
+
+
 def start_logging(service: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines(service))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("phenostream_services").setLevel(logging.INFO)
+    logging.getLogger("kafka.cluster").addFilter(_is_no_cancelled_refresh)
     logging.captureWarnings(True)
